@@ -1,0 +1,48 @@
+PYTHON ?= python3
+CONFIG ?= configs/local.yaml
+BIN := .venv/bin
+
+.PHONY: install run test test-models test-long lint bench pins k8s
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt \
+		--editable '.[local,postgres,tune,dev]'
+	touch $@
+
+run: install
+	$(BIN)/hintgate run $(CONFIG)
+
+test: install
+	$(BIN)/pytest
+
+# Real models, Ollama, and installs from a wheel and from git.
+test-models: install
+	$(BIN)/pytest -m models
+
+# Several nodes, autoscaling, a three-minute stream and a 20-minute soak.
+test-long: install
+	$(BIN)/pytest -m long -s
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: install .venv-litellm/installed
+	$(BIN)/python -m bench.side_by_side
+
+.venv-litellm/installed: bench/litellm-requirements.txt
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-litellm
+	$(BIN)/uv pip install --quiet --python .venv-litellm --compile-bytecode --requirement $<
+	touch $@
+
+pins: install
+	$(BIN)/uv pip compile --quiet --universal --all-extras --no-annotate --no-header \
+		--python-version 3.11 pyproject.toml --output-file constraints.txt
+
+k8s: install
+	$(BIN)/python -m k8s.generate
