@@ -1,0 +1,108 @@
+"""What a gate sees and what it returns."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from msgspec import Struct
+from pydantic import BaseModel, ConfigDict
+
+
+class ToolCall(Struct, frozen=True):
+    name: str
+    arguments: str
+    """JSON text, or free text for a custom tool."""
+
+
+class Answer(Struct, frozen=True):
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish_reason: str | None = "stop"
+    refused: bool = False
+    samples: tuple["Answer", ...] = ()
+    """Other cheap answers to the same request, for gates that compare."""
+
+    @classmethod
+    def from_choice(cls, choice: Mapping[str, Any]) -> Self:
+        """Read one choice of a Chat Completions reply."""
+        message = choice.get("message") or {}
+        calls = [call.get("function") or call["custom"] for call in message.get("tool_calls") or ()]
+        if message.get("function_call"):
+            calls.append(message["function_call"])
+        return cls(
+            message.get("content") or "",
+            tuple(
+                ToolCall(call.get("name") or "", call.get("arguments") or call.get("input") or "")
+                for call in calls
+            ),
+            choice.get("finish_reason"),
+            bool(message.get("refusal")),
+        )
+
+
+class CodeTests(Struct, frozen=True):
+    setup: str = ""
+    visible: tuple[str, ...] = ()
+
+
+class Request(Struct, frozen=True):
+    """The parts of a request that gates need. Schemas are JSON bytes, which makes them cache keys."""
+
+    messages: tuple[tuple[str, str], ...] = ()
+    """(role, text) pairs. Left empty unless a gate sets `reads_prompt`."""
+    schema: bytes | None = None
+    strict: bool = False
+    tools: dict[str, bytes | None] = {}
+    """Each tool that may be called, with its parameters' schema; None if it takes free text."""
+    must_call: bool = False
+    tests: CodeTests | None = None
+    difficulty: float | None = None
+    """The bucketer's score."""
+
+    @property
+    def prompt(self) -> str:
+        return "\n".join(text for _, text in self.messages)
+
+    @property
+    def question(self) -> str:
+        return next((text for role, text in reversed(self.messages) if role == "user"), "")
+
+
+class Verdict(Struct, frozen=True):
+    reason: str | None = None
+    """Why the answer is refused, as `cause` or `cause: detail`. It reaches traces and the ledger,
+    so it never quotes the prompt or the answer."""
+    repaired: Answer | None = None
+    risk: float | None = None
+
+
+PASS = Verdict()
+
+
+class Gate(BaseModel):
+    """A gate's fields are its options. `gates/my_gate.py` holding `MyGate` is the gate `my_gate`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    effort: ClassVar[int] = 0
+    """Gates run in rising order of this."""
+    reads_prompt: ClassVar[bool] = False
+    judges_opening: ClassVar[bool] = False
+    """Whether a refusal of the first words of a stream holds for the whole answer."""
+    judges_strong: ClassVar[bool] = True
+    """Whether it can say anything about the strong model's answer."""
+    checks_correctness: ClassVar[bool] = False
+
+    def needs_whole_answer(self, request: Request) -> bool:
+        """Whether a stream must be held back until this gate has seen all of it."""
+        return True
+
+    def is_binding(self, request: Request) -> bool:
+        """Whether a program would act on a refused answer, so that it must never be served."""
+        return False
+
+    async def start(self) -> None:
+        """Get ready to serve, or raise ValueError saying what this machine lacks."""
+
+    @abstractmethod
+    async def check(self, request: Request, answer: Answer) -> Verdict: ...

@@ -1,0 +1,50 @@
+"""Refuses output that had to be JSON and does not parse or conform."""
+
+from functools import cached_property
+from typing import Any
+
+from msgspec import json
+from msgspec.structs import replace
+from pydantic import field_validator
+
+from gates import json_text
+from gates.base import PASS, Answer, Gate, Request, Verdict
+from gates.schema_validation import violation, warm_up
+from gates.schema_vetting import find_flaw
+
+
+class Schema(Gate):
+    document: dict[str, Any] | None = None
+    """A schema that holds for every request, beside the request's own."""
+
+    @field_validator("document")
+    @classmethod
+    def _usable(cls, document: dict[str, Any] | None) -> dict[str, Any] | None:
+        if document is not None and (flaw := find_flaw(json.encode(document))):
+            raise ValueError(flaw)
+        return document
+
+    @cached_property
+    def _own_schema(self) -> bytes | None:
+        return None if self.document is None else json.encode(self.document)
+
+    def needs_whole_answer(self, request: Request) -> bool:
+        return request.schema is not None or self.document is not None
+
+    def is_binding(self, request: Request) -> bool:
+        return request.strict
+
+    async def start(self) -> None:
+        await warm_up()
+
+    async def check(self, request: Request, answer: Answer) -> Verdict:
+        if answer.tool_calls or not self.needs_whole_answer(request):
+            return PASS
+        try:
+            value, text = json_text.parse(answer.text)
+        except ValueError:
+            return Verdict("not valid JSON")
+        for schema in filter(None, (request.schema, self._own_schema)):
+            if reason := await violation(schema, value, len(text)):
+                return Verdict(reason)
+        return PASS if text == answer.text else Verdict(repaired=replace(answer, text=text))

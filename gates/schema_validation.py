@@ -1,0 +1,80 @@
+"""Validating a value against a caller's schema without letting the schema stall anyone else."""
+
+import json
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import Any
+
+import jsonschema
+import referencing
+import regex
+
+from gates.schema_vetting import is_draft7, is_tame
+from gates.workers import WorkerError, WorkerPool
+
+_INLINE_CHARS = 4096
+_INLINE_WORK = 8_000_000
+_CPU_S = 0.2
+_CPU_S_PER_CHAR = 5e-6
+
+_workers = WorkerPool(__name__, size=4)
+
+
+# JSON Schema patterns may use \p{...}, which `re` lacks.
+def _pattern(validator: Any, pattern: str, value: Any, _: Any) -> Iterator[Exception]:
+    if validator.is_type(value, "string") and not regex.search(pattern, value):
+        yield jsonschema.ValidationError("pattern")
+
+
+def _pattern_properties(validator: Any, patterns: Any, value: Any, _: Any) -> Iterator[Exception]:
+    if validator.is_type(value, "object"):
+        for pattern, subschema in patterns.items():
+            for name in filter(regex.compile(pattern).search, value):
+                yield from validator.descend(value[name], subschema, schema_path=pattern)
+
+
+@cache
+def _with_unicode_patterns(draft: Any) -> Any:
+    keywords = {"pattern": _pattern, "patternProperties": _pattern_properties}
+    return jsonschema.validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
+
+
+@lru_cache(maxsize=256)
+def _validator(schema: bytes) -> Any:
+    document = json.loads(schema)
+    default = jsonschema.Draft7Validator if is_draft7(document) else jsonschema.Draft202012Validator
+    draft = jsonschema.validators.validator_for(document, default)
+    if isinstance(document, dict):
+        # Left in, it would switch back to the stock validator at every `$ref: "#"`.
+        document.pop("$schema", None)
+    # An empty registry turns off fetching.
+    return _with_unicode_patterns(draft)(document, registry=referencing.Registry())
+
+
+def _first_violation(schema: bytes, value: Any) -> str | None:
+    error = next(_validator(schema).iter_errors(value), None)
+    if error is None:
+        return None
+    # The error's own message quotes the answer; the place in the schema does not.
+    place = "/".join(map(str, error.absolute_schema_path))
+    return f"breaks `{error.validator or 'false'}`: at #/{place[:120]}"
+
+
+async def warm_up() -> None:
+    await _workers.run(_first_violation, b"{}", None, timeout_s=10)
+
+
+async def violation(schema: bytes, value: Any, chars: int) -> str | None:
+    """How `value`, parsed from `chars` characters, breaks the schema, or None."""
+    if chars <= _INLINE_CHARS and chars * len(schema) <= _INLINE_WORK and is_tame(schema):
+        return _first_violation(schema, value)
+    cpu_s = _CPU_S + chars * _CPU_S_PER_CHAR
+    try:
+        found: str | None = await _workers.run(
+            _first_violation, schema, value, cpu_s=cpu_s, timeout_s=10 * cpu_s
+        )
+    except TimeoutError:
+        return "could not be validated in time"
+    except WorkerError as error:
+        return f"could not be validated: {error}"
+    return found
