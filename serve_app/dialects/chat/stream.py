@@ -1,0 +1,43 @@
+"""Streams and errors as a Chat Completions caller expects them."""
+
+from serve_app.dialects import sse
+from serve_app.dialects.base import Json
+from serve_app.dialects.chat.assembly import envelope_of
+from serve_app.errors import ApiError
+
+_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+
+
+def error_body(error: ApiError) -> Json:
+    general = "server_error" if error.status >= 500 else "invalid_request_error"
+    return {
+        "error": {
+            "message": error.message,
+            "type": _ERROR_TYPES.get(error.status, general),
+            "param": error.param,
+            "code": error.code,
+        }
+    }
+
+
+class ChunkWriter:
+    def __init__(self, request: Json) -> None:
+        self._wants_usage = (request.get("stream_options") or {}).get("include_usage")
+
+    def write(self, chunks: list[Json]) -> bytes:
+        return sse.data_events(chunks)
+
+    def finish(self, completion: Json, receipt: Json) -> bytes:
+        envelope = envelope_of(completion)
+        finishes = [
+            {"index": choice["index"], "delta": {}, "finish_reason": choice["finish_reason"]}
+            for choice in completion["choices"]
+        ]
+        chunks = [{**envelope, "choices": [finish]} for finish in finishes]
+        if self._wants_usage:
+            chunks.append({**envelope, "choices": [], "usage": completion["usage"]})
+        chunks[-1]["hintgate"] = receipt
+        return sse.data_events(chunks) + b"data: %b\n\n" % sse.DONE
+
+    def fail(self, error: ApiError) -> bytes:
+        return sse.data_events([error_body(error)])
