@@ -1,0 +1,1 @@
+"""The method itself, free of Ray and HTTP. Start at `flow.py`."""

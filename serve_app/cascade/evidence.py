@@ -1,0 +1,126 @@
+"""What a kind's past requests have shown, as running means that forget."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from serve_app.cascade.costs import CacheShare
+from serve_app.cascade.receipt import Attempt, Receipt
+from serve_app.providers.calls import HintChoice
+
+_HALF_LIFE_S = 3 * 86400
+# Rates of plans that are rarely tried fade as the requests that could have tried them go by.
+_HALF_LIFE_CHANCES = 250
+_WINDOW = 40
+_AUDIT_WINDOW = 200
+_KIND_WEIGHT = 8
+_ANSWERED = ("small", "shepherded", "large", "degraded")
+
+
+class Tally(Struct, array_like=True):
+    total: float = 0
+    count: float = 0
+    chances: int = 0
+    at: float = 0
+
+
+class Rate(NamedTuple):
+    mean: float
+    trials: float
+
+
+def rescue_name(hint: HintChoice) -> str:
+    return f"rescue {hint.form} {hint.share:g}"
+
+
+def hint_first_name(hint: HintChoice) -> str:
+    return f"hint_first {hint.form} {hint.share:g}"
+
+
+class Evidence(Struct):
+    requests: int = 0
+    chances: int = 0
+    """Requests that the cheap model did not settle alone."""
+    at: float = 0
+    rates: dict[str, Tally] = {}
+    means: dict[str, Tally] = {}
+
+    def _faded(self, tally: Tally | None, *, by_chances: bool) -> tuple[float, float]:
+        if tally is None:
+            return 0, 0
+        age = (self.at - tally.at) / _HALF_LIFE_S
+        age += (self.chances - tally.chances) / _HALF_LIFE_CHANCES if by_chances else 0
+        return tally.total * 0.5**age, tally.count * 0.5**age
+
+    def rate(self, name: str, bucket: str | None, prior: float, prior_weight: float) -> Rate:
+        """A bucket's rate, drawn towards the kind's, which is drawn towards the prior."""
+        hits, trials = self._faded(self.rates.get(name), by_chances=True)
+        of_kind = (hits + prior * prior_weight) / (trials + prior_weight)
+        own_hits, own_trials = self._faded(self.rates.get(f"{bucket}: {name}"), by_chances=True)
+        return Rate((own_hits + of_kind * _KIND_WEIGHT) / (own_trials + _KIND_WEIGHT), trials)
+
+    def mean(self, name: str, bucket: str | None = None) -> float | None:
+        tally = self.means.get(f"{bucket}: {name}") or self.means.get(name)
+        return tally.total / tally.count if tally else None
+
+    def cache(self, stage: str) -> CacheShare | None:
+        read, write = self.mean(f"{stage} cache_read"), self.mean(f"{stage} cache_write")
+        return None if read is None or write is None else CacheShare(read, write)
+
+    def disagreement(self, outcome: str) -> tuple[float, float]:
+        """How many audited answers of this outcome differed from the strong model's, of how many."""
+        return self._faded(self.means.get(f"audit {outcome}"), by_chances=False)
+
+    def _add(
+        self, tallies: dict[str, Tally], name: str, value: float, window: int = _WINDOW
+    ) -> None:
+        total, count = self._faded(tallies.get(name), by_chances=tallies is self.rates)
+        keep = min(1, (window - 1) / count) if count else 1
+        tallies[name] = Tally(total * keep + value, count * keep + 1, self.chances, self.at)
+
+    def _add_both(
+        self, tallies: dict[str, Tally], name: str, bucket: str | None, value: float
+    ) -> None:
+        self._add(tallies, name, value)
+        self._add(tallies, f"{bucket}: {name}", value)
+
+    def _add_sizes(self, attempt: Attempt, bucket: str | None) -> None:
+        usage, cache = attempt.usage, CacheShare.of(attempt.usage)
+        self._add(self.means, f"{attempt.stage} cache_read", cache.read)
+        self._add(self.means, f"{attempt.stage} cache_write", cache.write)
+        if attempt.stage == "cheap":
+            self._add_both(self.means, "cheap output", bucket, usage.output_tokens)
+        elif attempt.stage == "strong":
+            self._add_both(self.means, "strong visible", bucket, usage.visible_tokens)
+            self._add_both(self.means, "strong reasoning", bucket, usage.reasoning_tokens)
+
+    def observe(self, receipt: Receipt, at: float) -> None:
+        """Outages, cancellations and requests that the strong model failed too teach no rate."""
+        attempts, bucket = receipt.attempts, receipt.bucket
+        if receipt.outcome not in _ANSWERED or any(a.error and not a.gate for a in attempts):
+            return
+        self.at = max(self.at, at)
+        cheap, hint, strong = (
+            receipt.attempt("cheap"),
+            receipt.attempt("hint"),
+            receipt.attempt("strong"),
+        )
+        for attempt in (cheap, hint, strong):
+            if attempt and not attempt.error:
+                self._add_sizes(attempt, bucket)
+        if strong and strong.gate:
+            return
+        self.requests += bool(cheap or hint)
+        self.chances += receipt.outcome != "small"
+        if cheap:
+            self._add_both(self.rates, "pass", bucket, cheap.gate is None)
+        if hint and hint.hint:
+            # Hint-first successes include easy requests, so they are no evidence of rescue.
+            name = rescue_name(hint.hint) if cheap else hint_first_name(hint.hint)
+            self._add_both(
+                self.rates, name, bucket, strong is None and receipt.outcome != "degraded"
+            )
+
+    def observe_audit(self, outcome: str, agreed: bool, at: float) -> None:
+        self.at = max(self.at, at)
+        self._add(self.means, f"audit {outcome}", not agreed, _AUDIT_WINDOW)

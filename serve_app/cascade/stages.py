@@ -1,0 +1,83 @@
+"""The four stages that the cascade calls, and the two that need no provider."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+from msgspec import Struct
+
+from gates.base import Answer, Request
+from gates.chain import Judgement, Subject
+from serve_app.cascade.difficulty import Difficulty, shipped_weights
+from serve_app.providers.calls import Call, OnProgress, Reply
+from serve_app.settings import KindSettings
+
+
+class Question(Struct, frozen=True):
+    kind: str
+    text: str
+
+    @property
+    def size(self) -> int:
+        return len(self.text)
+
+
+class Case(Struct, frozen=True):
+    kind: str
+    request: Request
+    answers: tuple[Answer, ...]
+    """One for each choice."""
+    subject: Subject = "answer"
+
+    @property
+    def size(self) -> int:
+        request = self.request
+        parts = (request.schema, *request.tools.values(), *(text for _, text in request.messages))
+        return sum(map(len, filter(None, parts))) + sum(len(answer.text) for answer in self.answers)
+
+
+class StageLostError(Exception):
+    """The stage has no replica, or lost the one that had the work."""
+
+    def __init__(self, *, begun: bool) -> None:
+        self.begun = begun
+
+
+class BucketStage(Protocol):
+    async def __call__(self, question: Question, /) -> Difficulty: ...
+
+
+class ModelStage(Protocol):
+    async def __call__(self, call: Call, on_progress: OnProgress | None, /) -> Reply: ...
+
+
+class GateStage(Protocol):
+    async def __call__(self, case: Case, /) -> list[Judgement]: ...
+
+
+class Stages(NamedTuple):
+    bucketer: BucketStage
+    cheap: ModelStage
+    gates: GateStage
+    strong: ModelStage
+
+
+class LocalBucketer:
+    def __init__(self, kinds: Mapping[str, KindSettings]) -> None:
+        self._shipped = shipped_weights()
+        self._tuned = {name: kind.bucketer.weights for name, kind in kinds.items()}
+
+    async def __call__(self, question: Question) -> Difficulty:
+        return (self._tuned.get(question.kind) or self._shipped).judge(question.text)
+
+
+class LocalGates:
+    def __init__(self, kinds: Mapping[str, KindSettings]) -> None:
+        self._chains = {name: kind.chain() for name, kind in kinds.items()}
+
+    async def start(self) -> None:
+        for chain in self._chains.values():
+            await chain.start()
+
+    async def __call__(self, case: Case) -> list[Judgement]:
+        chain = self._chains[case.kind]
+        return [await chain.judge(case.request, answer, case.subject) for answer in case.answers]

@@ -1,0 +1,1 @@
+"""Calling models: their addresses, quirks, prices and failures."""

@@ -1,0 +1,61 @@
+"""A configured model with its quirks and prices resolved."""
+
+from serve_app.dialects.base import Json
+from serve_app.dialects.chat.request import ChatRequest, output_cap
+from serve_app.dialects.chat.usage import Usage
+from serve_app.errors import UserError
+from serve_app.providers.calls import Failure, Reply
+from serve_app.providers.prices import Prices
+from serve_app.providers.quirks import quirks_of, server_of
+from serve_app.settings import ModelSettings
+
+TYPICAL_OUTPUT_TOKENS = 500
+
+
+class Model:
+    def __init__(self, name: str, settings: ModelSettings, *, is_strong: bool = False) -> None:
+        self.name = name
+        self.is_strong = is_strong
+        """Whether any kind escalates to it, which decides the stage that runs it when pinned."""
+        self.settings = settings
+        self.settings_json = settings.model_dump_json(exclude_unset=True)
+        self.server = settings.server or server_of(settings.api, settings.base_url)
+        known_as = settings.base_model or settings.model
+        self.quirks = quirks_of(self.server, known_as, settings.quirks)
+        try:
+            self.prices = Prices(known_as, self.server, settings.price)
+        except LookupError:
+            raise UserError(
+                f"models.{name}.price: no price is known for `{known_as}`; "
+                "give `{input: ..., output: ...}` in USD per million tokens (zero is fine)"
+            ) from None
+
+    def lacks(self, request: ChatRequest) -> str | None:
+        """What the request needs that this model is known not to have."""
+        if request.has_attachments and not self.quirks.vision:
+            return "takes only text"
+        if request.offers_tools and self.quirks.tools == "unsupported":
+            return "takes no tools"
+        if request.input_tokens > (self.quirks.context_tokens or request.input_tokens):
+            return "has too short a context"
+        return None
+
+    def will_think(self, body: Json) -> bool:
+        return self.quirks.will_think(self.settings.params | body)
+
+    def failed(
+        self,
+        failure: Failure,
+        body: Json,
+        input_tokens: int,
+        reported: Json | None = None,
+        seen_tokens: int = 0,
+    ) -> Reply:
+        """A call that gave no answer. If it is probably billed, its cost is a flagged estimate."""
+        if not (failure.billed or reported or seen_tokens):
+            return Reply(None, failure, Usage(), 0.0)
+        usage = Usage.from_chat(reported) if reported else Usage(input_tokens)
+        unseen_tokens = min(output_cap(body) or TYPICAL_OUTPUT_TOKENS, TYPICAL_OUTPUT_TOKENS)
+        written = max(seen_tokens, usage.output_tokens) or unseen_tokens
+        usage += Usage(output_tokens=written - usage.output_tokens)
+        return Reply(None, failure, usage, self.prices.cost_usd(usage), estimated=True)

@@ -1,0 +1,109 @@
+"""What tokens cost: from the config, or else from genai-prices' bundled list."""
+
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import Struct
+
+from serve_app.dialects.base import Json
+from serve_app.dialects.chat.usage import Usage
+from serve_app.providers.quirks import Server
+from serve_app.settings import Price
+
+_LISTED_AS = {"gemini": "google"}
+_SELF_HOSTED = ("ollama", "vllm", "llama.cpp", "embedded")
+# Anthropic's surcharge for US-only inference, which genai-prices leaves out.
+_US_ONLY_FACTOR = 1.1
+_RELOAD_S = 60
+
+
+class Rates(Struct, frozen=True):
+    """USD per million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    cache_write_1h: float
+
+    @classmethod
+    def of(cls, price: Price) -> "Rates":
+        write = price.input if price.cache_write is None else price.cache_write
+        read = price.input if price.cache_read is None else price.cache_read
+        write_1h = write if price.cache_write_1h is None else price.cache_write_1h
+        return cls(price.input, price.output, read, write, write_1h)
+
+    def cost_usd(self, usage: Usage) -> float:
+        return (
+            (usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens) * self.input
+            + usage.cache_read_tokens * self.cache_read
+            + (usage.cache_write_tokens - usage.cache_write_1h_tokens) * self.cache_write
+            + usage.cache_write_1h_tokens * self.cache_write_1h
+            + usage.output_tokens * self.output
+        ) / 1e6
+
+
+class _Listing:
+    """A model's listed prices, reduced to plain rates: `calc_price` takes 80 µs a call."""
+
+    def __init__(self, model: str, server: Server | None) -> None:
+        from genai_prices.data_snapshot import get_snapshot
+
+        provider = server and _LISTED_AS.get(server, server)
+        _, self._model = get_snapshot().find_provider_model(model.lower(), None, provider, None)
+        self._steps: dict[tuple[Any, Any], list[tuple[int, Rates]]] = {}
+        self._loaded_at = 0.0
+
+    def rates(self, input_tokens: int, tier: str | None, speed: str | None) -> Rates:
+        # Prices change with the date, and some with the hour.
+        if (now := time.time()) - self._loaded_at > _RELOAD_S:
+            self._steps, self._loaded_at = {}, now
+        if (tier, speed) not in self._steps:
+            self._steps[tier, speed] = self._load(tier, speed)
+        return next(rates for above, rates in self._steps[tier, speed] if input_tokens > above)
+
+    def _load(self, tier: str | None, speed: str | None) -> list[tuple[int, Rates]]:
+        """Rates by the prompt length above which they apply to the whole call, longest first."""
+        context = {
+            name: value for name, value in (("service_tier", tier), ("speed", speed)) if value
+        }
+        listed = self._model.get_prices(datetime.now(UTC), context)
+        schedules = {}
+        for name in Rates.__struct_fields__:
+            if (price := getattr(listed, f"{name}_mtok")) is not None:
+                steps = [(step.start, step.price) for step in getattr(price, "tiers", ())]
+                schedules[name] = [(-1, getattr(price, "base", price)), *steps]
+        starts = {-1} | {start for schedule in schedules.values() for start, _ in schedule}
+        loaded = []
+        for start in sorted(starts, reverse=True):
+            at_start = {
+                n: float([p for s, p in steps if s <= start][-1]) for n, steps in schedules.items()
+            }
+            loaded.append((start, Rates.of(Price(**{"input": 0, "output": 0, **at_start}))))
+        return loaded
+
+
+class Prices:
+    def __init__(self, model: str, server: Server | None, configured: Price | None) -> None:
+        """Raises LookupError if the price is neither configured nor listed."""
+        if configured is None and server in _SELF_HOSTED:
+            raise LookupError(model)
+        self._source = _Listing(model, server) if configured is None else Rates.of(configured)
+        self._takes_reported_cost = configured is None and server == "openrouter"
+
+    def rates(self, input_tokens: int, tier: str | None = None, speed: str | None = None) -> Rates:
+        source = self._source
+        return source if isinstance(source, Rates) else source.rates(input_tokens, tier, speed)
+
+    def cost_usd(self, usage: Usage, tier: str | None = None) -> float:
+        return self.rates(usage.input_tokens, tier).cost_usd(usage)
+
+    def billed_usd(self, usage: Usage, reported: Json, tier: str | None) -> float:
+        """The cost of a finished call, given all that its reply's `usage` says."""
+        if reported.get("billed") is False:
+            return 0.0
+        if self._takes_reported_cost and "cost" in reported and not reported.get("is_byok"):
+            return float(reported["cost"])
+        cost = self.rates(usage.input_tokens, tier, reported.get("speed")).cost_usd(usage)
+        return cost * _US_ONLY_FACTOR if reported.get("inference_geo") == "us" else cost
