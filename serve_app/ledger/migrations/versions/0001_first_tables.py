@@ -1,0 +1,54 @@
+"""The first tables."""
+
+from alembic import op
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, Text
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "requests",
+        Column("id", Text, primary_key=True),
+        Column("at", Double, nullable=False, index=True),
+        Column("key_name", Text, nullable=False),
+        Column("kind", Text, nullable=False),
+        Column("bucket", Text),
+        Column("outcome", Text, nullable=False),
+        Column("served_by", Text),
+        Column("trace_id", Text, nullable=False),
+        Column("status", Integer, nullable=False),
+        Column("cost_usd", Double, nullable=False),
+        Column("baseline_usd", Double, nullable=False),
+        Column("estimated", Boolean, nullable=False),
+        Column("duration_s", Double, nullable=False),
+        Column("receipt", Text, nullable=False),
+    )
+    op.create_table(
+        "side_runs",
+        Column("id", Text, primary_key=True),
+        Column("at", Double, nullable=False, index=True),
+        Column("key_name", Text, nullable=False),
+        Column("kind", Text, nullable=False),
+        Column("purpose", Text, nullable=False),
+        Column("outcome", Text, nullable=False),
+        Column("spent_usd", Double, nullable=False),
+        Column("agreed", Boolean),
+        Column("receipt", Text, nullable=False),
+        Column("pair", Text),
+    )
+    op.create_table(
+        "totals",
+        Column("measure", Text, primary_key=True),
+        Column("start", BigInteger, primary_key=True, autoincrement=False),
+        Column("kind", Text, primary_key=True),
+        Column("label", Text, primary_key=True),
+        Column("value", Double, nullable=False),
+    )
+    op.create_table(
+        "evidence",
+        Column("kind", Text, primary_key=True),
+        Column("fingerprint", Text, primary_key=True),
+        Column("state", Text, nullable=False),
+    )

@@ -1,0 +1,70 @@
+"""Reading the ledger for people."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import sqlalchemy as sql
+
+from serve_app.ledger import tables
+from serve_app.ledger.store import Store
+from serve_app.ledger.totals import SPEND
+
+Sums = dict[str, dict[str, float]]
+"""Amounts by measure and label."""
+
+
+def sums_by_kind(store: Store, since: float) -> dict[str, Sums]:
+    c = tables.totals.c
+    groups = (c.kind, c.measure, c.label)
+    query = sql.select(*groups, sql.func.sum(c.value)).where(c.start >= since).group_by(*groups)
+    sums: dict[str, Sums] = defaultdict(lambda: defaultdict(dict))
+    with store.engine.connect() as connection:
+        for kind, measure, label, value in connection.execute(query):
+            sums[kind][measure][label] = value
+    return sums
+
+
+def spend_by_hour(store: Store, since: float) -> list[tuple[int, str, float]]:
+    c = tables.totals.c
+    query = sql.select(c.start, c.label, sql.func.sum(c.value)).group_by(c.start, c.label)
+    with store.engine.connect() as connection:
+        rows = connection.execute(
+            query.where(c.measure == SPEND, c.start >= since).order_by(c.start)
+        )
+        return [(start, label, value) for start, label, value in rows]
+
+
+def _rows(store: Store, query: sql.Select[Any]) -> list[dict[str, Any]]:
+    with store.engine.connect() as connection:
+        return [
+            {**row, "receipt": msgspec.json.decode(row["receipt"])}
+            for row in connection.execute(query).mappings()
+        ]
+
+
+def recent_requests(store: Store, count: int) -> list[dict[str, Any]]:
+    return _rows(
+        store, sql.select(tables.requests).order_by(tables.requests.c.at.desc()).limit(count)
+    )
+
+
+def find_request(store: Store, request_id: str) -> dict[str, Any] | None:
+    """A request's row, with its shadow or audit under `side_run`."""
+    if not request_id.isprintable():
+        return None
+    side = tables.side_runs
+    side_runs = _rows(
+        store, sql.select(*(c for c in side.c if c.name != "pair")).where(side.c.id == request_id)
+    )
+    for row in _rows(store, sql.select(tables.requests).where(tables.requests.c.id == request_id)):
+        return {**row, "side_run": side_runs[0] if side_runs else None}
+    return None
+
+
+def stored_pairs(store: Store, kind: str) -> Iterator[str]:
+    c = tables.side_runs.c
+    query = sql.select(c.pair).where(c.kind == kind, c.pair.is_not(None)).order_by(c.at)
+    with store.engine.connect() as connection:
+        yield from connection.execution_options(yield_per=500).scalars(query)

@@ -1,0 +1,88 @@
+"""What each record adds to the running totals."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from serve_app.cascade.receipt import Receipt
+from serve_app.ledger.records import Record, RequestRecord
+
+HOUR_S, DAY_S = 3600, 86400
+SPEND = "spend"
+"""The one measure kept by the hour; the rest are by the day."""
+KEY_SPEND = "key_spend"
+_BIN_RATIO = 1.04
+_SHORTEST_S = 0.001
+
+Addend = tuple[str, str, float]
+"""A measure, a label within it, and an amount."""
+
+
+def latency_bin(duration_s: float) -> int:
+    return round(math.log(max(duration_s, _SHORTEST_S) / _SHORTEST_S, _BIN_RATIO))
+
+
+def bin_latency_s(number: int) -> float:
+    return _SHORTEST_S * _BIN_RATIO**number
+
+
+def _cascade_addends(receipt: Receipt, prefix: str) -> Iterator[Addend]:
+    yield f"{prefix}outcome", receipt.outcome, 1
+    if receipt.outcome in ("failed", "cancelled"):
+        return
+    measure = f"{prefix}cascade"
+    if cheap := receipt.attempt("cheap"):
+        hinted = receipt.attempt("hint")
+        first_round = (
+            receipt.attempts[: receipt.attempts.index(hinted)] if hinted else receipt.attempts
+        )
+        yield measure, "cheap_first", 1
+        yield measure, "cheap_usd", sum(a.cost_usd for a in first_round if a.stage != "strong")
+        yield measure, "baseline_usd", receipt.baseline_usd
+        if hinted or receipt.attempt("strong"):
+            yield measure, "escalated", 1
+        if hinted:
+            yield measure, "hints", 1
+            yield (
+                measure,
+                "rescued",
+                not receipt.attempt("strong") and receipt.outcome != "degraded",
+            )
+    for attempt in receipt.attempts:
+        if attempt.gate and attempt.reason and attempt.stage != "strong":
+            # Only the cause: the detail after the colon can differ on every request.
+            yield f"{prefix}gate", f"{attempt.gate}: {attempt.reason.partition(': ')[0]}", 1
+
+
+def _addends(record: Record) -> Iterator[Addend]:
+    receipt = record.receipt
+    if isinstance(record, RequestRecord):
+        yield SPEND, "served", receipt.cost_usd
+        yield SPEND, "baseline", receipt.baseline_usd
+        if receipt.estimated:
+            yield SPEND, "estimated", sum(a.cost_usd for a in receipt.attempts if a.estimated)
+        yield KEY_SPEND, record.key_name, receipt.cost_usd
+        yield "key_requests", record.key_name, 1
+        yield "latency", f"{receipt.outcome} {latency_bin(record.duration_s)}", 1
+        yield from _cascade_addends(receipt, "")
+        return
+    yield SPEND, record.purpose, record.spent_usd
+    yield KEY_SPEND, record.key_name, record.spent_usd
+    if receipt.outcome in ("small", "shepherded"):
+        verdict = {True: "agreed", False: "disagreed", None: "not_comparable"}[record.agreed]
+        yield "audit", verdict, 1
+    if record.purpose == "shadow":
+        yield "shadow_cost", "cascade", receipt.cost_usd
+        yield "shadow_cost", "baseline", receipt.baseline_usd
+        yield from _cascade_addends(receipt, "shadow_")
+
+
+def sum_up(records: Iterable[Record]) -> dict[tuple[str, int, str, str], float]:
+    """Amounts by measure, period start, kind and label."""
+    sums: dict[tuple[str, int, str, str], float] = defaultdict(float)
+    for record in records:
+        at, kind = int(record.at), record.receipt.kind
+        hour, day = at - at % HOUR_S, at - at % DAY_S
+        for measure, label, amount in _addends(record):
+            sums[measure, hour if measure == SPEND else day, kind, label] += amount
+    return sums
