@@ -1,0 +1,1 @@
+"""What the command line and the dashboard work out: estimate, replay, tune and report."""
