@@ -1,0 +1,113 @@
+"""Taking one request from its body to its reply and its record."""
+
+import asyncio
+import time
+from random import Random
+
+from opentelemetry import trace
+
+from gates.schema_vetting import vet
+from serve_app.api.books import Books
+from serve_app.api.follow_ups import FollowUps
+from serve_app.api.keys import Key
+from serve_app.api.replies import Responder
+from serve_app.api.routing import Route, Routes
+from serve_app.cascade import flow
+from serve_app.cascade.flow import Result
+from serve_app.cascade.receipt import Outcome
+from serve_app.cascade.run import Run
+from serve_app.cascade.stages import Stages
+from serve_app.dialects.chat.request import ChatRequest, output_cap
+from serve_app.dialects.chat.usage import Usage
+from serve_app.errors import ApiError
+from serve_app.ledger.records import RequestRecord, new_request_id
+from serve_app.providers.model import TYPICAL_OUTPUT_TOKENS
+from serve_app.telemetry import attributes
+
+_CLIENT_LEFT = 499
+
+
+async def _vet_schemas(request: ChatRequest) -> None:
+    for place, schema in request.schemas.items():
+        if flaw := await vet(schema):
+            raise ApiError(
+                400,
+                "invalid_schema",
+                f"The schema in `{place}` cannot be used: {flaw}.",
+                param=place,
+            )
+
+
+def _guess_usd(route: Route, request: ChatRequest) -> float:
+    usage = Usage(request.input_tokens, output_cap(request.body) or TYPICAL_OUTPUT_TOKENS)
+    return (route.pinned or route.policy.strong).prices.cost_usd(usage)
+
+
+def _error_of(result: Result) -> ApiError | None:
+    if (failure := result.draft.failure) is None:
+        return None
+    return ApiError(
+        failure.status,
+        failure.code,
+        failure.message,
+        param=failure.param,
+        retry_after_s=failure.retry_after_s,
+        final=failure.code in ("provider_auth", "provider_quota"),
+    )
+
+
+class Completions:
+    def __init__(self, stages: Stages, routes: Routes, books: Books, follow_ups: FollowUps) -> None:
+        self._stages = stages
+        self._routes = routes
+        self._books = books
+        self._follow_ups = follow_ups
+        self._random = Random()
+
+    async def answer(self, key: Key, request: ChatRequest, responder: Responder) -> None:
+        started = time.monotonic()
+        route = self._routes.find(request.model, key)
+        policy = route.policy
+        await _vet_schemas(request)
+        held_usd = await self._books.budgets.reserve(key.name, lambda: _guess_usd(route, request))
+
+        evidence = self._books.ledger.evidence.get(policy.kind)
+        outlet = responder.chunks if request.stream else None
+        run = Run(self._stages, policy, request, self._random, evidence, outlet)
+        request_id = responder.headers["x-hintgate-request-id"] = new_request_id()
+        forced_by = self._routes.forced_by(policy, request)
+        pinned = route.pinned
+        if pinned is None and request.stream and policy.settings.stream == "pin" and not forced_by:
+            pinned = policy.cheap
+
+        outcome: Outcome = "failed"
+        status, served = 500, None
+        try:
+            result = await (flow.pinned(run, pinned) if pinned else flow.cascade(run, forced_by))
+            error = _error_of(result)
+            outcome, status, served = (
+                result.outcome,
+                error.status if error else 200,
+                None if error else result.draft,
+            )
+        except asyncio.CancelledError:
+            outcome, status = "cancelled", _CLIENT_LEFT
+            raise
+        finally:
+            # On record before the reply is complete, whatever became of the request.
+            receipt = run.receipt(
+                outcome, served, request_id, responder.headers["x-hintgate-trace-id"]
+            )
+            trace.get_current_span().set_attributes(attributes.of_receipt(receipt))
+            duration_s = time.monotonic() - started
+            record = RequestRecord(
+                time.time(), key.name, policy.fingerprint, receipt, status, duration_s
+            )
+            self._books.enter(record, held_usd)
+
+        responder.settle(receipt)
+        if error:
+            raise error
+        assert result.draft.completion is not None
+        await responder.answer(result.draft.completion, stream=request.stream)
+        self._follow_ups.consider(run, result, record, shadowed=forced_by == "mode: shadow")

@@ -1,0 +1,198 @@
+"""The gateway's routes, as an ASGI application."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from opentelemetry import context, trace
+from opentelemetry.context import Context
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from serve_app.api import dashboard
+from serve_app.api.books import Books
+from serve_app.api.completions import Completions
+from serve_app.api.follow_ups import FollowUps
+from serve_app.api.intake import Intake, to_chat_request
+from serve_app.api.keys import Keys
+from serve_app.api.replies import Responder
+from serve_app.api.routing import Routes
+from serve_app.cascade.difficulty import excerpt
+from serve_app.cascade.stages import Question, StageLostError, Stages
+from serve_app.dialects.base import Dialect
+from serve_app.dialects.chat import CHAT
+from serve_app.dialects.messages import MESSAGES
+from serve_app.dialects.responses import RESPONSES
+from serve_app.errors import ApiError, log_crash
+from serve_app.settings import Settings
+from serve_app.telemetry.metrics import Metrics
+
+Handler = Callable[[Request, Responder], Awaitable[None]]
+
+_propagator = TraceContextTextMapPropagator()
+
+
+@dataclass
+class _Endpoint:
+    """Runs a handler, and puts whatever goes wrong in the shape of the caller's dialect."""
+
+    method: str | None
+    dialect: Dialect
+    handler: Handler
+    metrics: Metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        responder = Responder(send, self.dialect)
+        try:
+            if self.method not in (None, scope["method"]):
+                raise ApiError(405, "method_not_allowed", f"This route takes only {self.method}.")
+            await self.handler(Request(scope, receive), responder)
+        except ApiError as error:
+            if responder.receipt is None:
+                self.metrics.count("rejections", error.code)
+            await responder.error(error)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            log_crash(error)
+            await responder.error(
+                ApiError(500, "internal_error", "The gateway failed; its log says where.")
+            )
+
+
+class Gateway:
+    def __init__(
+        self,
+        settings: Settings,
+        stages: Stages,
+        tracer: trace.Tracer,
+        metrics: Metrics,
+        routers: Callable[[], int],
+    ) -> None:
+        self.routes = Routes(settings)
+        self.intake = Intake(settings.limits)
+        self._settings = settings
+        self._stages = stages
+        self._tracer = tracer
+        self._keys = Keys(settings, routers)
+        self._books = Books(settings, self.routes.policies, metrics, routers)
+        self._follow_ups = FollowUps(stages, self._books, tracer, settings.limits)
+        self._completions = Completions(stages, self.routes, self._books, self._follow_ups)
+        self._started_at = int(time.time())
+
+    def app(self) -> Starlette:
+        routes: list[tuple[str | None, str, Dialect, Handler]] = [
+            *(
+                ("POST", f"/v1{d.path}", d, partial(self._complete, d))
+                for d in (CHAT, RESPONSES, MESSAGES)
+            ),
+            ("POST", "/v1/bucket", CHAT, self._bucket),
+            ("GET", "/v1/models", CHAT, self._models),
+            ("GET", "/v1/models/{name:path}", CHAT, self._models),
+            ("GET", "/dashboard", CHAT, self._dashboard),
+            (None, "/v1/messages/{rest:path}", MESSAGES, _not_found),
+            (None, "/{rest:path}", CHAT, _not_found),
+        ]
+        metrics = self._books.metrics
+        return Starlette(
+            routes=[Route(path, _Endpoint(method, d, h, metrics)) for method, path, d, h in routes]
+        )
+
+    async def start(self) -> None:
+        await self._books.ledger.start()
+        self._publishing = asyncio.create_task(self._publish_metrics())
+
+    async def close(self) -> None:
+        await self._follow_ups.finish()
+        await self._books.ledger.close()
+        self._publishing.cancel()
+
+    async def _publish_metrics(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            self._books.metrics.flush(time.monotonic() - self._books.ledger.synced_at)
+
+    async def _complete(self, dialect: Dialect, http: Request, responder: Responder) -> None:
+        key = self._keys.identify(http.headers)
+        key.take_turn()
+        with (
+            self.intake.admit() as slot,
+            self._root_span(http, responder, f"/v1{dialect.path}") as span,
+        ):
+            span.set_attribute("hintgate.key", key.name)
+            responder.request = await slot.read(http)
+            await self._completions.answer(
+                key, to_chat_request(dialect, responder.request, slot.size), responder
+            )
+
+    async def _bucket(self, http: Request, responder: Responder) -> None:
+        key = self._keys.identify(http.headers)
+        key.take_turn()
+        with self.intake.admit() as slot, self._root_span(http, responder, "/v1/bucket"):
+            request = to_chat_request(CHAT, await slot.read(http), slot.size)
+            kind = self.routes.find(request.model, key).policy.kind
+            try:
+                await responder.json(
+                    await self._stages.bucketer(Question(kind, excerpt(request.for_gates.question)))
+                )
+            except StageLostError:
+                raise ApiError(
+                    503, "no_replica", "The Bucketer has no replica.", retry_after_s=1
+                ) from None
+
+    async def _models(self, http: Request, responder: Responder) -> None:
+        key = self._keys.identify(http.headers)
+
+        def described(name: str) -> dict[str, object]:
+            return {
+                "id": name,
+                "object": "model",
+                "created": self._started_at,
+                "owned_by": "hintgate",
+            }
+
+        if name := http.path_params.get("name"):
+            self.routes.find(name, key)
+            await responder.json(described(name))
+        else:
+            await responder.json(
+                {"object": "list", "data": list(map(described, self.routes.names(key)))}
+            )
+
+    async def _dashboard(self, http: Request, responder: Responder) -> None:
+        await dashboard.serve(http, responder, self._keys, self._settings, self._books.ledger.store)
+
+    @contextmanager
+    def _root_span(self, http: Request, responder: Responder, route: str) -> Iterator[trace.Span]:
+        parent = (
+            _propagator.extract(http.headers, Context())
+            if "traceparent" in http.headers
+            else Context()
+        )
+        span = self._tracer.start_span(f"POST {route}", parent, trace.SpanKind.SERVER)
+        responder.headers["x-hintgate-trace-id"] = trace.format_trace_id(
+            span.get_span_context().trace_id
+        )
+        attached = context.attach(trace.set_span_in_context(span, parent))
+        try:
+            yield span
+        except Exception as error:
+            # Only the code: the SDK's own recording would keep the message.
+            span.set_attribute(
+                "error.type", error.code if isinstance(error, ApiError) else type(error).__name__
+            )
+            span.set_status(trace.StatusCode.ERROR)
+            raise
+        finally:
+            context.detach(attached)
+            span.end()
+
+
+async def _not_found(http: Request, responder: Responder) -> None:
+    raise ApiError(404, "unknown_route", f"There is no route {http.url.path[:100]}.")

@@ -1,0 +1,114 @@
+"""Reading a request's body within the gateway's limits."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from starlette.requests import Request
+
+from serve_app.dialects.base import Dialect, Json
+from serve_app.dialects.chat.request import ChatRequest
+from serve_app.errors import ApiError
+from serve_app.settings import Limits
+
+MAX_DEPTH = 100
+MAX_VALUES = 1_000_000
+_MB = 2**20
+_OVERLOADED = "The gateway is at its limit of requests in flight."
+_TOO_DEEP = f"The body is nested more than {MAX_DEPTH} levels deep."
+
+
+def _check_depth(body: Json) -> None:
+    level: list[Any] = [body]
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return
+    raise ApiError(400, "nested_too_deep", _TOO_DEEP)
+
+
+def decode(raw: bytes | bytearray) -> Json:
+    # Counted before parsing, since millions of tiny values take far more memory than their bytes.
+    if len(raw) > 2 * MAX_VALUES and raw.count(b",") > MAX_VALUES:
+        raise ApiError(413, "too_many_values", f"The body has over {MAX_VALUES:,} values.")
+    try:
+        body = msgspec.json.decode(raw.removeprefix(b"\xef\xbb\xbf") if raw[:1] == b"\xef" else raw)
+    except ValueError as error:
+        raise ApiError(400, "invalid_json", f"The body is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise ApiError(400, "nested_too_deep", _TOO_DEEP) from None
+    if not isinstance(body, dict):
+        raise ApiError(400, "invalid_json", "The body must be a JSON object.")
+    _check_depth(body)
+    return body
+
+
+def to_chat_request(dialect: Dialect, body: Json, size: int) -> ChatRequest:
+    try:
+        return ChatRequest.parse(dialect.request_to_chat(body), size)
+    except KeyError as missing:
+        raise ApiError(400, "invalid_request", f"The field {missing} is missing.") from None
+    except (TypeError, AttributeError) as error:
+        raise ApiError(400, "invalid_request", f"A field has the wrong type: {error}.") from None
+
+
+class Intake:
+    """Bounds the requests, and the bytes of their bodies, that one Router holds."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self.requests = 0
+        self._bytes = 0
+
+    def _hold(self, total: int, more: int) -> None:
+        if total > self._limits.body_mb * _MB:
+            raise ApiError(
+                413, "request_too_large", f"The body is over {self._limits.body_mb:g} MiB."
+            )
+        if self._bytes + more > max(self._limits.body_mb_in_flight, self._limits.body_mb) * _MB:
+            raise ApiError(429, "overloaded", _OVERLOADED, retry_after_s=1)
+
+    @contextmanager
+    def admit(self) -> Iterator["Slot"]:
+        if self.requests >= self._limits.requests_in_flight:
+            raise ApiError(429, "overloaded", _OVERLOADED, retry_after_s=1)
+        slot = Slot(self)
+        self.requests += 1
+        try:
+            yield slot
+        finally:
+            self.requests -= 1
+            self._bytes -= slot.size
+
+    def grow(self, slot: "Slot", size: int) -> None:
+        if (more := size - slot.size) > 0:
+            self._hold(size, more)
+            slot.size, self._bytes = size, self._bytes + more
+
+
+class Slot:
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
+        self.size = 0
+
+    async def read(self, http: Request) -> Json:
+        # A web page can post a form or plain text to any address without asking; not so JSON.
+        if (
+            http.headers.get("content-type", "").partition(";")[0].strip().lower()
+            != "application/json"
+        ):
+            raise ApiError(
+                415, "unsupported_media_type", "Send the body as `Content-Type: application/json`."
+            )
+        self._intake.grow(self, int(http.headers.get("content-length") or 0))
+        raw = bytearray()
+        async for received in http.stream():
+            raw += received
+            self._intake.grow(self, len(raw))
+        return decode(raw)

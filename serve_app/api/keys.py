@@ -1,0 +1,79 @@
+"""Who is calling, what they may ask for, and how often."""
+
+import base64
+import binascii
+import hashlib
+import os
+import time
+from collections.abc import Callable, Mapping
+
+from serve_app.errors import ApiError
+from serve_app.settings import KeySettings, Settings
+
+
+class Key:
+    def __init__(self, name: str, settings: KeySettings, routers: Callable[[], int]) -> None:
+        self.name = name
+        self.settings = settings
+        self._routers = routers
+        self._used = 0.0
+        self._used_at = 0.0
+
+    def may_use_kind(self, kind: str) -> bool:
+        settings = self.settings
+        return settings.models is None if settings.kinds is None else kind in settings.kinds
+
+    def may_use_model(self, model: str) -> bool:
+        """A key held to some kinds cannot get around them by naming a model, nor the reverse."""
+        settings = self.settings
+        return settings.kinds is None if settings.models is None else model in settings.models
+
+    def take_turn(self) -> None:
+        """A token bucket holding a minute's requests, split evenly among the Routers."""
+        if (limit := self.settings.requests_per_minute) is None:
+            return
+        now, share = time.monotonic(), limit / self._routers()
+        self._used = max(self._used - (now - self._used_at) * share / 60, 0)
+        self._used_at = now
+        if (excess := self._used + 1 - max(share, 1)) > 0:
+            message = f"This key may make {limit} requests a minute."
+            raise ApiError(429, "rate_limit_exceeded", message, retry_after_s=excess * 60 / share)
+        self._used += 1
+
+
+def _digest(secret: str) -> str:
+    # Looking up a digest takes no longer for a near miss than for any other.
+    return hashlib.sha256(secret.strip().encode(errors="replace")).hexdigest()
+
+
+def _presented(headers: Mapping[str, str], *, browser: bool) -> str:
+    scheme, _, credentials = headers.get("authorization", "").partition(" ")
+    # Browsers resend a password by themselves, so only the read-only page takes one.
+    if browser and scheme.lower() == "basic":
+        try:
+            return base64.b64decode(credentials).partition(b":")[2].decode(errors="replace")
+        except (binascii.Error, ValueError):
+            return ""
+    return headers.get("x-api-key") or (credentials if scheme.lower() == "bearer" else "")
+
+
+class Keys:
+    def __init__(self, settings: Settings, routers: Callable[[], int]) -> None:
+        self._by_digest: dict[str, Key] = {}
+        for name, key_settings in settings.keys.items():
+            key = Key(name, key_settings, routers)
+            secrets = filter(str.strip, os.environ.get(key_settings.key_env or "", "").split(","))
+            for digest in (*map(_digest, secrets), *key_settings.sha256):
+                self._by_digest[digest.lower()] = key
+        self._open = not settings.keys
+        unlimited = KeySettings.model_construct(admin=self._open)
+        self._anonymous = Key("anonymous", unlimited, routers) if settings.allow_anonymous else None
+
+    def identify(self, headers: Mapping[str, str], *, browser: bool = False) -> Key:
+        secret = _presented(headers, browser=browser)
+        if key := self._by_digest.get(_digest(secret)):
+            return key
+        if self._anonymous and (self._open or not secret):
+            return self._anonymous
+        problem = "is not valid" if secret else "is missing; send it as `Authorization: Bearer KEY`"
+        raise ApiError(401, "invalid_api_key", f"The gateway key {problem}.")

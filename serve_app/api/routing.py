@@ -1,0 +1,58 @@
+"""From the name in a request's `model` to a kind, or to one model."""
+
+from typing import NamedTuple
+
+from serve_app.api.keys import Key
+from serve_app.cascade.policy import Policy, models_of
+from serve_app.dialects.chat.request import ChatRequest
+from serve_app.errors import ApiError
+from serve_app.providers.model import Model
+from serve_app.settings import Settings
+
+
+class Route(NamedTuple):
+    policy: Policy
+    pinned: Model | None = None
+
+    def allows(self, key: Key) -> bool:
+        return (
+            key.may_use_model(self.pinned.name)
+            if self.pinned
+            else key.may_use_kind(self.policy.kind)
+        )
+
+
+class Routes:
+    def __init__(self, settings: Settings) -> None:
+        models = models_of(settings)
+        self.policies = {kind: Policy(kind, own, models) for kind, own in settings.kinds.items()}
+        self.switched_off: frozenset[str] = frozenset()
+        """Kinds that the kill switch sends to the strong model."""
+        default = self.policies["default"]
+        self._routes = {
+            "auto": Route(default),
+            **{f"auto/{kind}": Route(policy) for kind, policy in self.policies.items()},
+            **{name: Route(default, model) for name, model in models.items()},
+            **{alias: Route(self.policies[kind]) for alias, kind in settings.aliases.items()},
+        }
+
+    def names(self, key: Key) -> list[str]:
+        return [name for name, route in self._routes.items() if route.allows(key)]
+
+    def find(self, name: str, key: Key) -> Route:
+        if (route := self._routes.get(name)) is None:
+            message = f"The model `{name[:100]}` does not exist. Use `auto`, or see GET /v1/models."
+            raise ApiError(404, "model_not_found", message, param="model")
+        if not route.allows(key):
+            raise ApiError(
+                403, "model_not_allowed", f"This key may not use `{name}`.", param="model"
+            )
+        return route
+
+    def forced_by(self, policy: Policy, request: ChatRequest) -> str | None:
+        """What sends this request straight to the strong model. A shadow counts last."""
+        if policy.kind in self.switched_off:
+            return "the kill switch"
+        if request.options.force_strong:
+            return "the request"
+        return None if policy.settings.mode == "cascade" else f"mode: {policy.settings.mode}"

@@ -1,0 +1,1 @@
+"""The five Serve deployments, and the only code that knows Ray."""

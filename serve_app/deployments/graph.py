@@ -1,0 +1,64 @@
+"""Building the application. A config's `deployments` section overrides the options here."""
+
+import sys
+from typing import Any
+
+from ray import serve
+
+from serve_app.cascade.policy import models_of
+from serve_app.config_file import parse_settings
+from serve_app.deployments.bucketer import Bucketer
+from serve_app.deployments.gate_evaluator import GateEvaluator
+from serve_app.deployments.models import CheapModel, StrongModel
+from serve_app.deployments.router import Router
+from serve_app.errors import UserError
+from serve_app.preflight import download_models, preflight
+
+_LONGEST_REQUEST_S = 900
+# Above the largest body that `limits.body_mb` can allow; the fast path's own cap is 4 MB.
+_REPLICA_ENVIRONMENT = {"RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(256 * 2**20)}
+
+
+def _deployment(stage: type, *, target_jobs: float, **options: Any) -> serve.Deployment:
+    return serve.deployment(
+        name=stage.__name__,
+        # Small enough for two cores. A cluster's config gives honest figures.
+        ray_actor_options={"num_cpus": 0.1, "runtime_env": {"env_vars": _REPLICA_ENVIRONMENT}},
+        # The Router's own limits bound the work, and refuse the rest in the caller's dialect.
+        max_ongoing_requests=100_000,
+        autoscaling_config={
+            "min_replicas": 1,
+            "max_replicas": 4,
+            "target_ongoing_requests": target_jobs,
+            "policy": {"policy_function": "serve_app.deployments.scaling:by_load"},
+        },
+        graceful_shutdown_timeout_s=_LONGEST_REQUEST_S,
+        graceful_shutdown_wait_loop_s=0.5,
+        health_check_period_s=2,
+        logging_config={"enable_access_log": False},
+        **options,
+    )(stage)
+
+
+def build_graph(args: dict[str, Any]) -> serve.Application:
+    try:
+        settings = parse_settings(args)
+        preflight(settings)
+        download_models(settings)
+    except UserError as error:
+        # `serve run` shows what is printed here, and not what is raised.
+        print(f"hintgate cannot start; nothing is served.\n{error}", file=sys.stderr, flush=True)
+        raise
+
+    models = models_of(settings).values()
+    cheap_names = {kind.cheap for kind in settings.kinds.values()}
+    cheap = [(m.name, m.settings_json) for m in models if m.name in cheap_names or not m.is_strong]
+    strong = [(m.name, m.settings_json) for m in models if m.is_strong]
+    router = _deployment(Router, target_jobs=1000, user_config={"force_strong": []})
+    return router.bind(
+        settings,
+        _deployment(Bucketer, target_jobs=1).bind(settings),
+        _deployment(CheapModel, target_jobs=500).bind(cheap),
+        _deployment(GateEvaluator, target_jobs=2).bind(settings),
+        _deployment(StrongModel, target_jobs=500).bind(strong),
+    )

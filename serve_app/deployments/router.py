@@ -1,0 +1,79 @@
+"""The Router deployment: takes HTTP requests and runs the cascade over the other four."""
+
+from functools import partial
+from typing import Any
+
+import ray
+from ray import serve
+from ray.serve.handle import DeploymentHandle
+from ray.util import metrics as ray_metrics
+from starlette.applications import Starlette
+
+from serve_app.api.gateway import Gateway
+from serve_app.cascade.stages import Stages
+from serve_app.config_file import forced_kinds
+from serve_app.deployments.lane import Lane
+from serve_app.deployments.scaling import LoadMeter
+from serve_app.ledger.shipper import flush_when_possible
+from serve_app.settings import Settings
+from serve_app.telemetry.metrics import Metrics
+from serve_app.telemetry.tracing import finish_exporting, tracer_provider
+
+# Nothing can stand in for the strong model, so a new replica of it is worth waiting for.
+_DISPATCH_S = {"Bucketer": 1.5, "CheapModel": 3, "GateEvaluator": 3, "StrongModel": 60}
+_GAP_PER_REQUEST_S = 0.0002
+_LONGEST_GAP_S = 0.01
+
+
+def _routers() -> int:
+    return serve.get_replica_context().world_size or 1
+
+
+def _sweep_other_nodes(settings: Settings) -> None:
+    """This Router may replace one that died elsewhere, leaving a spool that no neighbour can see."""
+    here = ray.get_runtime_context().get_node_id()
+    for node in ray.nodes():  # type: ignore[no-untyped-call]
+        if node["Alive"] and node["NodeID"] != here:
+            there = ray.remote(num_cpus=0, label_selector={"ray.io/node-id": node["NodeID"]})
+            there(flush_when_possible).remote(settings.ledger)
+
+
+@serve.ingress()
+class Router:
+    async def __init__(self, settings: Settings, *stages: DeploymentHandle[Any]) -> None:  # type: ignore[misc]
+        self._settings = settings
+        self._traces = tracer_provider("Router")
+        self._load = LoadMeter()
+        metrics = Metrics(ray_metrics.Counter, ray_metrics.Gauge, ray_metrics.Histogram)
+        lanes = [
+            Lane(
+                handle,
+                dispatch_s=_DISPATCH_S[handle.deployment_name],
+                gap_s=self._gap_s,
+                on_loss=partial(metrics.count, "stage_losses", handle.deployment_name),
+                fails_fast=handle.deployment_name != "StrongModel",
+            )
+            for handle in stages
+        ]
+        self._gateway = Gateway(
+            settings, Stages(*lanes), self._traces.get_tracer("hintgate"), metrics, _routers
+        )
+        await self._gateway.start()
+        _sweep_other_nodes(settings)
+
+    def __serve_build_asgi_app__(self) -> Starlette:
+        return self._gateway.app()
+
+    def _gap_s(self) -> float:
+        """A lone request never waits for company; a crowd waits a little, and shares more calls."""
+        return min((self._gateway.intake.requests - 1) * _GAP_PER_REQUEST_S, _LONGEST_GAP_S)
+
+    async def reconfigure(self, user_config: Any) -> None:
+        self._gateway.routes.switched_off = forced_kinds(user_config, self._settings)
+
+    async def record_autoscaling_stats(self) -> dict[str, float]:
+        return {**self._load.read(), "jobs": self._gateway.intake.requests}
+
+    async def __del__(self) -> None:
+        await self._gateway.close()
+        await finish_exporting(self._traces)

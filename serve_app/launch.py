@@ -1,0 +1,55 @@
+"""Running `serve run` on this machine alone."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import httpx
+
+
+def quiet_environment(home: Path, base: Mapping[str, str]) -> dict[str, str]:
+    """An environment in which Ray binds to loopback and reaches for nothing outside.
+
+    Ray's dashboard probes cloud metadata addresses at start unless this file is in HOME.
+    """
+    home.mkdir(parents=True, exist_ok=True)
+    (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+    return {
+        "HF_HOME": str(Path(base.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")),
+        **base,
+        "HOME": str(home),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }
+
+
+def is_serving(url: str) -> bool:
+    try:
+        return httpx.get(f"{url}/v1/models", timeout=2, trust_env=False).status_code in (200, 401)
+    except httpx.HTTPError:
+        return False
+
+
+def serve_run(config: Path, home: Path, port: int) -> int:
+    environment = quiet_environment(home, os.environ)
+    # Ray's token stays where other commands look for it.
+    (tokens := Path.home() / ".ray").mkdir(exist_ok=True)
+    (home / ".ray").symlink_to(tokens)
+    environment.setdefault("HINTGATE_POLICY_DIR", str(config.absolute().parent))
+    command = [str(Path(sys.executable).with_name("serve")), "run", str(config)]
+    with subprocess.Popen(command, env=environment, start_new_session=True) as server:
+        for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(stop, lambda *_: server.send_signal(signal.SIGINT))
+        url = f"http://127.0.0.1:{port}"
+        while server.poll() is None and not is_serving(url):
+            time.sleep(0.5)
+        if server.poll() is None:
+            print(
+                f"\nhintgate is serving at {url}/v1 and {url}/dashboard. Ctrl-C stops it.",
+                flush=True,
+            )
+    return server.returncode

@@ -1,0 +1,95 @@
+"""What each span says. The `gen_ai.*` names are still moving, so they stand only here."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from gates.chain import Judgement
+from serve_app.cascade.difficulty import Difficulty
+from serve_app.cascade.receipt import Receipt, usd
+from serve_app.dialects.chat.request import output_cap
+from serve_app.providers.calls import Call, Reply
+from serve_app.providers.model import Model
+
+Attributes = dict[str, Any]
+
+_PROVIDER_NAMES = {"azure": "azure.ai.openai", "gemini": "gcp.gemini"}
+
+
+def _known(attributes: Attributes) -> Attributes:
+    return {name: value for name, value in attributes.items() if value is not None}
+
+
+def of_model(model: Model) -> Attributes:
+    provider = model.server or model.settings.api
+    return _known(
+        {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.provider.name": _PROVIDER_NAMES.get(provider, provider),
+            "gen_ai.request.model": model.settings.model,
+            "server.address": urlsplit(model.settings.base_url or "").hostname,
+        }
+    )
+
+
+def of_call(call: Call) -> Attributes:
+    return _known(
+        {
+            "hintgate.stage": call.stage,
+            "hintgate.hint.form": call.hint and call.hint.form,
+            "hintgate.hint.share": call.hint and call.hint.share,
+            "gen_ai.request.max_tokens": output_cap(call.body),
+            "gen_ai.request.stream": call.body.get("stream") or None,
+        }
+    )
+
+
+def of_reply(reply: Reply) -> Attributes:
+    usage, completion = reply.usage, reply.completion or {}
+    finish_reasons = [str(choice["finish_reason"]) for choice in completion.get("choices", ())]
+    return _known(
+        {
+            "gen_ai.response.id": completion.get("id"),
+            "gen_ai.response.model": completion.get("model"),
+            "gen_ai.response.finish_reasons": finish_reasons or None,
+            "gen_ai.usage.input_tokens": usage.input_tokens,
+            "gen_ai.usage.output_tokens": usage.output_tokens,
+            "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens or None,
+            "gen_ai.usage.cache_write.input_tokens": usage.cache_write_tokens or None,
+            "gen_ai.usage.reasoning.output_tokens": usage.reasoning_tokens or None,
+            "hintgate.cost_usd": usd(reply.cost_usd),
+            "hintgate.estimated": reply.estimated or None,
+            "error.type": reply.failure and reply.failure.code,
+        }
+    )
+
+
+def of_difficulty(difficulty: Difficulty) -> Attributes:
+    return {"hintgate.bucket": difficulty.bucket, "hintgate.bucket.score": difficulty.score}
+
+
+def of_judgements(judgements: list[Judgement]) -> Attributes:
+    shown = next((judgement for judgement in judgements if judgement.gate), judgements[0])
+    return _known(
+        {
+            "hintgate.gates.verdict": "refused" if shown.gate else "accepted",
+            "hintgate.gates.passed": ",".join(shown.passed),
+            "hintgate.gate": shown.gate,
+            "hintgate.gate.reason": shown.reason,
+            "hintgate.risk": shown.risk,
+        }
+    )
+
+
+def of_receipt(receipt: Receipt) -> Attributes:
+    return _known(
+        {
+            "hintgate.request_id": receipt.request_id,
+            "hintgate.kind": receipt.kind,
+            "hintgate.outcome": receipt.outcome,
+            "hintgate.cost_usd": receipt.cost_usd,
+            "hintgate.baseline_usd": receipt.baseline_usd,
+            "hintgate.estimated": receipt.estimated or None,
+            "hintgate.plan": receipt.plan,
+            "hintgate.hint.decision": receipt.hint_decision,
+        }
+    )

@@ -1,0 +1,69 @@
+"""Prometheus metrics. Every label's values come from the config or from a fixed list."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from serve_app.ledger.records import Record, RequestRecord
+
+_COUNTERS = {
+    "requests": ("Requests that reached a model.", ("kind", "outcome")),
+    "rejections": ("Requests refused before any model call.", ("code",)),
+    "attempts": ("Model calls.", ("model", "stage", "result")),
+    "gate_refusals": ("Answers that a gate refused.", ("kind", "gate")),
+    "tokens": ("Tokens of served requests.", ("model", "direction")),
+    "cost_usd": ("Spend.", ("kind", "key", "purpose")),
+    "baseline_usd": ("What the strong model alone would have cost.", ("kind",)),
+    "side_runs_skipped": ("Shadows and audits dropped at their limit.", ("kind",)),
+    "stage_losses": ("Calls that found no replica, or lost theirs.", ("stage",)),
+}
+_DURATION_BOUNDS_S = [0.01 * 2**step for step in range(16)]
+
+Instrument = Callable[..., Any]
+
+
+class Metrics:
+    """Counts are gathered here and handed to Ray's instruments on `flush`, off the request path."""
+
+    def __init__(self, counter: Instrument, gauge: Instrument, histogram: Instrument) -> None:
+        self._counters = {
+            name: counter(f"hintgate_{name}", description, labels)
+            for name, (description, labels) in _COUNTERS.items()
+        }
+        self._duration = histogram(
+            "hintgate_request_duration_seconds",
+            "Time to answer.",
+            _DURATION_BOUNDS_S,
+            ("kind", "outcome"),
+        )
+        self._ledger_lag = gauge(
+            "hintgate_ledger_lag_seconds", "Time since the spool was last shipped."
+        )
+        self._pending: dict[tuple[str, ...], float] = defaultdict(float)
+
+    def count(self, name: str, *labels: str, amount: float = 1) -> None:
+        self._pending[name, *labels] += amount
+
+    def observe(self, record: Record) -> None:
+        receipt, kind = record.receipt, record.receipt.kind
+        if not isinstance(record, RequestRecord):
+            self.count("cost_usd", kind, record.key_name, record.purpose, amount=record.spent_usd)
+            return
+        self._duration.observe(record.duration_s, {"kind": kind, "outcome": receipt.outcome})
+        self.count("requests", kind, receipt.outcome)
+        self.count("cost_usd", kind, record.key_name, "served", amount=receipt.cost_usd)
+        self.count("baseline_usd", kind, amount=receipt.baseline_usd)
+        for attempt in receipt.attempts:
+            result = "refused" if attempt.gate else "error" if attempt.error else "ok"
+            self.count("attempts", attempt.model, attempt.stage, result)
+            self.count("tokens", attempt.model, "input", amount=attempt.usage.input_tokens)
+            self.count("tokens", attempt.model, "output", amount=attempt.usage.output_tokens)
+            if attempt.gate:
+                self.count("gate_refusals", kind, attempt.gate)
+
+    def flush(self, ledger_lag_s: float) -> None:
+        self._ledger_lag.set(ledger_lag_s)
+        pending, self._pending = self._pending, defaultdict(float)
+        for (name, *labels), amount in pending.items():
+            if amount > 0:
+                self._counters[name].inc(amount, dict(zip(_COUNTERS[name][1], labels, strict=True)))
