@@ -1,0 +1,218 @@
+"""Streams, and callers who leave."""
+
+import asyncio
+import json
+import time
+
+import httpx
+import openai
+import pytest
+
+from bench.gateway import KEY, eventually
+from tests.support.client import WEATHER
+from tests.support.provider import GOOD, HANG, HEDGE, Raw, Say
+from tests.support.wire import DONE, chunk, data
+
+ERROR = data({"error": {"message": "Overloaded", "type": "server_error"}})
+USAGE = {"prompt_tokens": 1000, "completion_tokens": 100}
+
+
+def open_stream(ask, script, kind="default", **fields):
+    body = {"model": f"auto/{kind}", "messages": script.messages, "stream": True, **fields}
+    return ask.http.stream("POST", "/v1/chat/completions", json=body)
+
+
+@pytest.mark.parametrize(
+    ("kind", "side"), [("default", "cheap"), ("pin", "cheap"), ("forced", "strong")]
+)
+def test_text_arrives_while_the_model_is_still_writing(ask, provider, kind, side):
+    endless = Raw([chunk(content=GOOD), 600])
+    script = provider.script(endless, endless)
+    with open_stream(ask, script, kind) as response:
+        assert GOOD in next(response.iter_lines())
+        assert "x-hintgate-outcome" not in response.headers
+    eventually(lambda: script.calls[side][0].hung_up)
+
+
+def test_a_live_stream_ends_with_its_finish_and_receipt(ask, provider):
+    reply = ask(provider.script(Say(pause_s=0.005)), stream=True)
+    assert (reply.text, reply.outcome, reply.receipt["estimated"]) == (GOOD, "small", False)
+    assert [piece["finish_reason"] for piece in reply.pieces if piece["finish_reason"]] == ["stop"]
+    assert [piece["delta"].get("role") for piece in reply.pieces].count("assistant") == 1
+    assert reply.raw.endswith(DONE)
+
+
+def test_a_refused_opening_stops_the_cheap_call(ask, provider):
+    script = provider.script(Raw([chunk(content=HEDGE), 600]))
+    reply = ask(script, "hinted", stream=True)
+    assert (reply.text, reply.stages) == ("Strong: " + GOOD, ["cheap", "strong"])
+    assert (reply.attempts[0]["gate"], reply.attempts[0]["estimated"]) == ("empty_or_hedged", True)
+    eventually(lambda: script.cheap[0].hung_up)
+
+
+@pytest.mark.parametrize(
+    ("kind", "outcome"),
+    [
+        ("default", "degraded"),
+        ("buffer", "large"),
+        ("never", "large"),
+        ("maths", "large"),
+        ("pin", "pinned"),
+    ],
+)
+def test_a_failure_at_the_end_is_too_late_only_for_a_live_stream(ask, provider, kind, outcome):
+    assert ask(provider.script(Say(finish="length")), kind, stream=True).outcome == outcome
+
+
+def test_a_buffered_stream_has_its_headers(ask, provider):
+    assert ask(provider.script(), "buffer", stream=True).headers["x-hintgate-outcome"] == "small"
+
+
+@pytest.mark.parametrize("kind", ["default", "forced"])
+@pytest.mark.parametrize("indexes", [(0, 1, 0, 1), (0, 0, 0, 0)])
+def test_tool_call_fragments_become_separate_intact_calls(ask, provider, kind, indexes):
+    fragments = [
+        ("a", "weather", '{"city":'),
+        ("b", "weather", '{"city":'),
+        ("a", None, '"Oslo"}'),
+        ("b", None, '"Rome"}'),
+    ]
+    pieces = [
+        chunk(
+            tool_calls=[
+                {
+                    "index": index,
+                    "id": id_ if name or not any(indexes) else None,
+                    "function": {"name": name, "arguments": text},
+                }
+            ]
+        )
+        for index, (id_, name, text) in zip(indexes, fragments, strict=True)
+    ]
+    stream = Raw([*pieces, chunk("tool_calls"), DONE])
+    script = provider.script(stream, stream)
+    client = openai.OpenAI(base_url=f"{ask.url}/v1", api_key=KEY)
+    with client.chat.completions.stream(
+        model=f"auto/{kind}", messages=script.messages, tools=[WEATHER]
+    ) as events:
+        calls = events.get_final_completion().choices[0].message.tool_calls
+    assert [(c.id, c.function.name, json.loads(c.function.arguments)["city"]) for c in calls] == [
+        ("a", "weather", "Oslo"),
+        ("b", "weather", "Rome"),
+    ]
+
+
+def test_line_separators_and_split_characters_arrive_intact(ask, provider):
+    text = "one\u2028two\u2029three\x85 é🙂"
+    whole = chunk(content=text) + chunk("stop") + DONE
+    middle = whole.index("🙂".encode()) + 2
+    assert (
+        ask(provider.script(Raw([whole[:middle], 0.05, whole[middle:]])), stream=True).text == text
+    )
+
+
+@pytest.mark.parametrize("ending", [[], [DONE], [ERROR], [chunk("stop"), ERROR]])
+def test_a_broken_stream_escalates_or_ends_in_an_error(ask, provider, ending):
+    early = ask(provider.script(Raw([chunk(content="The"), 0.05, *ending])), stream=True)
+    assert (early.text, early.outcome, early.attempts[0]["estimated"]) == (
+        "Strong: " + GOOD,
+        "large",
+        True,
+    )
+
+    script = provider.script(Raw([chunk(content=GOOD), 0.05, *ending]))
+    late = ask(script, stream=True)
+    assert (late.text, late.error["type"], script.strong) == (GOOD, "server_error", [])
+    assert not any(piece["finish_reason"] for piece in late.pieces)
+
+
+@pytest.mark.parametrize(
+    ("ending", "estimated"),
+    [
+        (
+            [
+                data(
+                    {
+                        "choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}],
+                        "usage": USAGE,
+                    }
+                )
+            ],
+            False,
+        ),
+        ([chunk("stop"), data({"choices": [], "usage": USAGE})], False),
+        ([chunk("stop")], True),
+    ],
+)
+def test_usage_is_read_or_estimated_and_sent_only_on_request(ask, provider, ending, estimated):
+    script = provider.script(Raw([chunk(content=GOOD), *ending, DONE]))
+    unasked = ask(script, stream=True)
+    assert not any(event.get("usage") for event in unasked.events)
+    assert (unasked.receipt["estimated"], unasked.receipt["cost_usd"] == 0.00032) == (
+        estimated,
+        not estimated,
+    )
+    assert unasked.receipt["cost_usd"] > 0
+    asked = ask(script, stream=True, stream_options={"include_usage": True})
+    assert (asked.body["choices"], asked.body["usage"]["prompt_tokens"] > 0) == ([], True)
+
+
+OPENING = Say("The capital", finish="length")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("cheap", "strong", "stages"),
+    [
+        ([HANG], [Say()], ["cheap"]),
+        ([Say("")], [HANG], ["cheap", "hint"]),
+        ([Say(""), HANG], [OPENING], ["cheap", "hint", "retry"]),
+        ([Say("")], [OPENING, HANG], ["cheap", "hint", "retry", "strong"]),
+    ],
+)
+async def test_a_caller_who_leaves_stops_the_call_and_is_billed_an_estimate(
+    ask, provider, rows, stream, cheap, strong, stages
+):
+    if stages[-1] == "strong":
+        cheap = [Say(""), Say(HEDGE)]
+    script, trace_id = provider.script(cheap, strong), f"{time.time_ns():032x}"
+    headers = {"authorization": f"Bearer {KEY}", "traceparent": f"00-{trace_id}-{1:016x}-01"}
+    async with httpx.AsyncClient(headers=headers) as client:
+        body = {"model": "auto/hinted", "messages": script.messages, "stream": stream}
+        request = asyncio.create_task(client.post(f"{ask.url}/v1/chat/completions", json=body))
+        await asyncio.to_thread(
+            eventually, lambda: len(script.cheap + script.strong) == len(stages)
+        )
+        request.cancel()
+    [row] = await asyncio.to_thread(
+        rows, "SELECT * FROM requests WHERE trace_id = :id", id=trace_id
+    )
+    attempts = row["receipt"]["attempts"]
+    assert (row["outcome"], [attempt["stage"] for attempt in attempts]) == ("cancelled", stages)
+    assert (attempts[-1]["estimated"], attempts[-1]["cost_usd"] > 0) == (True, True)
+    eventually(
+        lambda: [call.step for call in script.cheap + script.strong if call.hung_up] == [HANG]
+    )
+    assert len(script.cheap + script.strong) == len(stages)
+
+
+async def test_callers_who_share_a_call_between_stages_neither_wait_for_nor_cancel_each_other(
+    ask, provider
+):
+    leaving, slow, quick = provider.script(HANG), provider.script(Say(delay_s=4)), provider.script()
+    async with httpx.AsyncClient(headers={"authorization": f"Bearer {KEY}"}, timeout=30) as client:
+        tasks = [
+            asyncio.create_task(
+                client.post(f"{ask.url}/v1/chat/completions", json={"messages": script.messages})
+            )
+            for script in [leaving, slow, quick] * 25
+        ]
+        await asyncio.gather(*tasks[2::3])
+        await asyncio.to_thread(eventually, lambda: len(leaving.cheap) == 25)
+        for task in tasks[0::3]:
+            task.cancel()
+        await asyncio.to_thread(eventually, lambda: all(call.hung_up for call in leaving.cheap))
+        assert not any(call.finished for call in slow.cheap)
+        assert {
+            reply.headers["x-hintgate-outcome"] for reply in await asyncio.gather(*tasks[1::3])
+        } == {"small"}
