@@ -20,7 +20,7 @@ from serve_app.launch import is_serving, quiet_environment
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
-KEY = "hg-caller-key"
+KEY = "sk-caller-key-5f1c9a7e3b"
 Value = TypeVar("Value")
 
 _PORT_VARIABLES = ("HAPROXY_STATS_PORT", "HAPROXY_METRICS_PORT", "FALLBACK_PROXY_HTTP_PORT")
@@ -132,7 +132,7 @@ class Gateway:
         def serving() -> bool:
             if self.process.poll() is not None or "cannot start" in self.terminal:
                 raise RuntimeError(self.terminal)
-            return is_serving(self.url) and self.status().get("status") == "RUNNING"
+            return is_serving(self.url)
 
         eventually(serving, timeout_s)
 

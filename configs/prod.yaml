@@ -15,6 +15,7 @@ controller_options:
       # Ray has no switch for it, so the line rides in on the one that ends its `defaults` section.
       RAY_SERVE_HAPROXY_BALANCE_ALGORITHM: "leastconn\n    no option splice-request"
       RAY_SERVE_HAPROXY_METRICS_ENABLED: "0"  # a log line a request; hintgate has its own metrics
+      RAY_SERVE_CONTROL_LOOP_INTERVAL_S: "0.3"
       RAY_SERVE_METRICS_EXPORT_INTERVAL_MS: "2000"
       RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: "268435456"  # above limits.body_mb
 

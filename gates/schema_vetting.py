@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 import jsonschema_rs
@@ -30,12 +31,17 @@ def is_draft7(document: Any) -> bool:
     )
 
 
-def find_flaw(schema: bytes) -> str | None:
-    # jsonschema takes milliseconds to check a schema, and finds a bad $ref only when it follows it.
+@lru_cache(maxsize=256)
+def compiled(schema: bytes) -> Any:
     document = json.loads(schema)
     build = jsonschema_rs.Draft7Validator if is_draft7(document) else jsonschema_rs.validator_for
+    return build(document, validate_formats=False, retriever=_never_fetch)
+
+
+def find_flaw(schema: bytes) -> str | None:
+    # jsonschema takes milliseconds to check a schema, and finds a bad $ref only when it follows it.
     try:
-        build(document, retriever=_never_fetch)
+        compiled.__wrapped__(schema)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         return str(error).partition("\n")[0][:500]
     return None

@@ -19,7 +19,7 @@ MIN_EXAMPLES = 100
 _Z = 1.645 * 2**0.5
 _UNSEEN_ERRORS = 2
 _WORTH_SAVING = 0.03
-_MIN_REFUSALS = 5
+_MIN_LEAD = 3
 
 
 @dataclass
@@ -128,10 +128,12 @@ class Tuner:
         )
 
     def _best_cascade(self, difficulty: Floats, samplers: list[Model]) -> Candidate:
-        """Each optional gate is kept if it improves the ranking on held-out rows."""
-        refusals = Counter(name for example in self._examples for name in example.refused_by)
+        """An optional gate is kept if it mostly refuses wrong answers, and improves the ranking."""
+        lead: Counter[str] = Counter()
+        for example in self._examples:
+            lead.update(dict.fromkeys(example.refused_by, -1 if example.grades.cheap else 1))
         best = self._cascade(difficulty, samplers, [])
-        for name in sorted((n for n in refusals if refusals[n] >= _MIN_REFUSALS), reverse=True):
+        for name in sorted((name for name in lead if lead[name] >= _MIN_LEAD), reverse=True):
             tried = self._cascade(difficulty, samplers, [*best.added_gates, name])
             best = max(
                 best, tried, key=lambda candidate: curves.mean_gain(self._curve(candidate.scores))

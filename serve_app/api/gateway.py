@@ -10,9 +10,8 @@ from functools import partial
 from opentelemetry import context, trace
 from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
-from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.routing import Route
+from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from serve_app.api import dashboard
@@ -86,7 +85,7 @@ class Gateway:
         self._completions = Completions(stages, self.routes, self._books, self._follow_ups)
         self._started_at = int(time.time())
 
-    def app(self) -> Starlette:
+    def app(self) -> Router:
         routes: list[tuple[str | None, str, Dialect, Handler]] = [
             *(
                 ("POST", f"/v1{d.path}", d, partial(self._complete, d))
@@ -100,7 +99,7 @@ class Gateway:
             (None, "/{rest:path}", CHAT, _not_found),
         ]
         metrics = self._books.metrics
-        return Starlette(
+        return Router(
             routes=[Route(path, _Endpoint(method, d, h, metrics)) for method, path, d, h in routes]
         )
 

@@ -1,5 +1,6 @@
 """Reading a request's body within the gateway's limits."""
 
+import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -33,12 +34,12 @@ def _check_depth(body: Json) -> None:
     raise ApiError(400, "nested_too_deep", _TOO_DEEP)
 
 
-def decode(raw: bytes | bytearray) -> Json:
+def decode(raw: bytes) -> Json:
     # Counted before parsing, since millions of tiny values take far more memory than their bytes.
     if len(raw) > 2 * MAX_VALUES and raw.count(b",") > MAX_VALUES:
         raise ApiError(413, "too_many_values", f"The body has over {MAX_VALUES:,} values.")
     try:
-        body = msgspec.json.decode(raw.removeprefix(b"\xef\xbb\xbf") if raw[:1] == b"\xef" else raw)
+        body = msgspec.json.decode(raw.removeprefix(codecs.BOM_UTF8))
     except ValueError as error:
         raise ApiError(400, "invalid_json", f"The body is not valid JSON: {error}.") from None
     except RecursionError:
@@ -107,8 +108,8 @@ class Slot:
                 415, "unsupported_media_type", "Send the body as `Content-Type: application/json`."
             )
         self._intake.grow(self, int(http.headers.get("content-length") or 0))
-        raw = bytearray()
+        pieces, size = [], 0
         async for received in http.stream():
-            raw += received
-            self._intake.grow(self, len(raw))
-        return decode(raw)
+            pieces.append(received)
+            self._intake.grow(self, size := size + len(received))
+        return decode(b"".join(pieces))

@@ -11,9 +11,11 @@ from serve_app.providers.calls import HintChoice
 _HALF_LIFE_S = 3 * 86400
 # Rates of plans that are rarely tried fade as the requests that could have tried them go by.
 _HALF_LIFE_CHANCES = 250
-_WINDOW = 40
+_WINDOW = 100
 _AUDIT_WINDOW = 200
-_KIND_WEIGHT = 8
+_KIND_WEIGHT = 20
+_ODDS_OF_A_CHANGE = 0.0001
+_KEPT_AFTER_A_CHANGE = 0.1
 _ANSWERED = ("small", "shepherded", "large", "degraded")
 
 
@@ -22,11 +24,16 @@ class Tally(Struct, array_like=True):
     count: float = 0
     chances: int = 0
     at: float = 0
+    streak: int = 0
+    """For a rate: how many successes in a row, or minus how many failures."""
+    step_odds: float = 1
+    """How likely each of them was, by the rate before the streak."""
 
 
 class Rate(NamedTuple):
     mean: float
     trials: float
+    just_worked: bool = False
 
 
 def rescue_name(hint: HintChoice) -> str:
@@ -57,7 +64,9 @@ class Evidence(Struct):
         hits, trials = self._faded(self.rates.get(name), by_chances=True)
         of_kind = (hits + prior * prior_weight) / (trials + prior_weight)
         own_hits, own_trials = self._faded(self.rates.get(f"{bucket}: {name}"), by_chances=True)
-        return Rate((own_hits + of_kind * _KIND_WEIGHT) / (own_trials + _KIND_WEIGHT), trials)
+        own = self.rates.get(f"{bucket}: {name}")
+        mean = (own_hits + of_kind * _KIND_WEIGHT) / (own_trials + _KIND_WEIGHT)
+        return Rate(mean, trials, own is not None and own.streak > 0)
 
     def mean(self, name: str, bucket: str | None = None) -> float | None:
         tally = self.means.get(f"{bucket}: {name}") or self.means.get(name)
@@ -71,28 +80,49 @@ class Evidence(Struct):
         """How many audited answers of this outcome differed from the strong model's, of how many."""
         return self._faded(self.means.get(f"audit {outcome}"), by_chances=False)
 
-    def _add(
-        self, tallies: dict[str, Tally], name: str, value: float, window: int = _WINDOW
-    ) -> None:
-        total, count = self._faded(tallies.get(name), by_chances=tallies is self.rates)
+    def _added(self, tally: Tally | None, value: float, window: int, *, by_chances: bool) -> Tally:
+        total, count = self._faded(tally, by_chances=by_chances)
         keep = min(1, (window - 1) / count) if count else 1
-        tallies[name] = Tally(total * keep + value, count * keep + 1, self.chances, self.at)
+        return Tally(total * keep + value, count * keep + 1, self.chances, self.at)
 
-    def _add_both(
-        self, tallies: dict[str, Tally], name: str, bucket: str | None, value: float
-    ) -> None:
-        self._add(tallies, name, value)
-        self._add(tallies, f"{bucket}: {name}", value)
+    def _add_mean(self, name: str, value: float, window: int = _WINDOW) -> None:
+        self.means[name] = self._added(self.means.get(name), value, window, by_chances=False)
+
+    def _add_trial(self, name: str, bucket: str | None, worked: bool) -> None:
+        for key in (f"{bucket}: {name}", name):
+            before = self.rates.get(key) or Tally()
+            tally = self.rates[key] = self._added(before, worked, _WINDOW, by_chances=True)
+            tally.streak = 1 if worked else -1
+            if before.streak * tally.streak > 0:
+                tally.streak, tally.step_odds = before.streak + tally.streak, before.step_odds
+            elif before.count:
+                alike = before.total if worked else before.count - before.total
+                tally.step_odds = (alike + 1) / (before.count + 2)
+        if tally.step_odds ** abs(tally.streak) < _ODDS_OF_A_CHANGE:
+            self._start_over(tally)
+
+    def _start_over(self, surprising: Tally) -> None:
+        """A streak that the past rate cannot explain: every rate is then mostly out of date."""
+        for tally in self.rates.values():
+            tally.total *= _KEPT_AFTER_A_CHANGE
+            tally.count *= _KEPT_AFTER_A_CHANGE
+        surprising.total, surprising.count = max(surprising.streak, 0), abs(surprising.streak)
+        surprising.step_odds = 1
 
     def _add_sizes(self, attempt: Attempt, bucket: str | None) -> None:
         usage, cache = attempt.usage, CacheShare.of(attempt.usage)
-        self._add(self.means, f"{attempt.stage} cache_read", cache.read)
-        self._add(self.means, f"{attempt.stage} cache_write", cache.write)
-        if attempt.stage == "cheap":
-            self._add_both(self.means, "cheap output", bucket, usage.output_tokens)
-        elif attempt.stage == "strong":
-            self._add_both(self.means, "strong visible", bucket, usage.visible_tokens)
-            self._add_both(self.means, "strong reasoning", bucket, usage.reasoning_tokens)
+        self._add_mean(f"{attempt.stage} cache_read", cache.read)
+        self._add_mean(f"{attempt.stage} cache_write", cache.write)
+        lengths = {
+            "cheap": {"cheap output": usage.output_tokens},
+            "strong": {
+                "strong visible": usage.visible_tokens,
+                "strong reasoning": usage.reasoning_tokens,
+            },
+        }
+        for name, tokens in lengths.get(attempt.stage, {}).items():
+            self._add_mean(name, tokens)
+            self._add_mean(f"{bucket}: {name}", tokens)
 
     def observe(self, receipt: Receipt, at: float) -> None:
         """Outages, cancellations and requests that the strong model failed too teach no rate."""
@@ -113,14 +143,12 @@ class Evidence(Struct):
         self.requests += bool(cheap or hint)
         self.chances += receipt.outcome != "small"
         if cheap:
-            self._add_both(self.rates, "pass", bucket, cheap.gate is None)
+            self._add_trial("pass", bucket, cheap.gate is None)
         if hint and hint.hint:
             # Hint-first successes include easy requests, so they are no evidence of rescue.
             name = rescue_name(hint.hint) if cheap else hint_first_name(hint.hint)
-            self._add_both(
-                self.rates, name, bucket, strong is None and receipt.outcome != "degraded"
-            )
+            self._add_trial(name, bucket, strong is None and receipt.outcome != "degraded")
 
     def observe_audit(self, outcome: str, agreed: bool, at: float) -> None:
         self.at = max(self.at, at)
-        self._add(self.means, f"audit {outcome}", not agreed, _AUDIT_WINDOW)
+        self._add_mean(f"audit {outcome}", not agreed, _AUDIT_WINDOW)

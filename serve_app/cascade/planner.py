@@ -23,6 +23,7 @@ _EXPLORATION_BUDGET = 0.015
 """The share of the best plan's cost spent on trying plans that look worse."""
 _MOST_EXPLORED = 0.15
 _OPTIMISM_Z = 1.0
+_FEW_TRIALS = 20
 
 Step = Literal["cheap", "hint", "strong"]
 
@@ -48,6 +49,8 @@ class _Option(NamedTuple):
 
     @property
     def hopeful_usd(self) -> float:
+        if self.success.just_worked and self.success.trials < _FEW_TRIALS:
+            return self.upfront_usd
         _, at_best = wilson(
             self.success.mean * self.success.trials, self.success.trials, _OPTIMISM_Z
         )
@@ -151,7 +154,7 @@ class Planner:
         own = self.evidence.rate(
             hint_first_name(hint), self.bucket, prior, min(rescues.trials, 8) + 0.5
         )
-        success = Rate(own.mean, own.trials + rescues.trials)
+        success = Rate(own.mean, own.trials + rescues.trials, own.just_worked)
         return _Option("hint", self.costs.hinted_usd(hint), self.costs.strong_usd, success, hint)
 
     def _cheap_first_is_plainly_best(self, *buckets: str | None) -> bool:

@@ -15,8 +15,14 @@ from serve_app.errors import UserError
 from serve_app.preflight import download_models, preflight
 
 _LONGEST_REQUEST_S = 900
-# Above the largest body that `limits.body_mb` can allow; the fast path's own cap is 4 MB.
-_REPLICA_ENVIRONMENT = {"RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(256 * 2**20)}
+_REPLICA_ENVIRONMENT = {
+    # Above the largest body that `limits.body_mb` can allow; the fast path's own cap is 4 MB.
+    "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(256 * 2**20),
+    # Or glibc maps, faults in and unmaps fresh pages for every copy of a large body.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+    "MALLOC_ARENA_MAX": "2",
+}
 
 
 def _deployment(stage: type, *, target_jobs: float, **options: Any) -> serve.Deployment:
@@ -35,7 +41,7 @@ def _deployment(stage: type, *, target_jobs: float, **options: Any) -> serve.Dep
         graceful_shutdown_timeout_s=_LONGEST_REQUEST_S,
         graceful_shutdown_wait_loop_s=0.5,
         health_check_period_s=2,
-        logging_config={"enable_access_log": False},
+        logging_config={"enable_access_log": False, "log_level": "WARNING"},
         **options,
     )(stage)
 

@@ -17,8 +17,8 @@ from serve_app.errors import log
 from serve_app.providers.calls import OnProgress
 from serve_app.telemetry.tracing import current_parent
 
-_MAX_BATCH_JOBS = 256
 _MAX_BATCH_BYTES = 2**20
+_QUIET_S = 0.002
 _CANCEL_DELAY_S = 0.01
 _HANG_UP_S = 0.5
 
@@ -70,14 +70,19 @@ class Lane:
         missing is not waited for again.
         """
         self._handle = handle
-        self._stream: Any = handle.options(method_name="run", stream=True)
+        self._stream: Any = handle.options(
+            method_name="run",
+            stream=True,
+            request_serialization="pickle",
+            response_serialization="pickle",
+        )
         self._dispatch_s = dispatch_s
         self._gap_s = gap_s
+        self._sent_at = 0.0
         self._on_loss = on_loss
         self._breaker = Breaker(failures_to_open=1, cooldown_s=1) if fails_fast else None
         self._ids = itertools.count(secrets.randbits(40) << 40)
         self._filling: _Batch | None = None
-        self._sent_at = 0.0
         self._to_cancel: list[int] = []
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -85,7 +90,7 @@ class Lane:
         if self._breaker and not self._breaker.allows(self._dispatch_s):
             self._on_loss()
             raise StageLostError(begun=False)
-        job_id, batch = next(self._ids), self._batch_with_room(work.size)
+        job_id, batch = next(self._ids), self._batch_for(work.size)
         batch.jobs[job_id] = (job_id, current_parent(), work)
         mailbox = batch.waiting[job_id] = _Mailbox()
         try:
@@ -102,17 +107,26 @@ class Lane:
             if batch.waiting.pop(job_id, None):
                 self._abandon(batch, job_id)
 
-    def _batch_with_room(self, size: int) -> _Batch:
-        batch = self._filling
-        if (
-            batch is None
-            or len(batch.jobs) >= _MAX_BATCH_JOBS
-            or batch.size + size > _MAX_BATCH_BYTES
-        ):
+    def _batch_for(self, size: int) -> _Batch:
+        if (batch := self._filling) is None:
             batch = self._filling = _Batch()
             batch.task = self._spawn(self._deliver(batch))
         batch.size += size
+        if batch.size >= _MAX_BATCH_BYTES:
+            self._filling = None
         return batch
+
+    async def _gather(self, batch: _Batch) -> None:
+        """Wait out the gap since the last call, and then for as long as jobs keep pouring in."""
+        loop = asyncio.get_running_loop()
+        if self._filling is batch and (gap_s := self._gap_s()):
+            await asyncio.sleep(self._sent_at + gap_s - loop.time())
+            count, latest = 1, loop.time() + 2 * gap_s
+            while self._filling is batch and len(batch.jobs) > count and loop.time() < latest:
+                count = len(batch.jobs)
+                await asyncio.sleep(_QUIET_S)
+        self._filling = None if self._filling is batch else self._filling
+        self._sent_at = loop.time()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         # In a request's own context, Serve would cancel the shared call when that one caller left.
@@ -122,12 +136,7 @@ class Lane:
         return task
 
     async def _deliver(self, batch: _Batch) -> None:
-        loop = asyncio.get_running_loop()
-        if (wait_s := self._sent_at + self._gap_s() - loop.time()) > 0:
-            await asyncio.sleep(wait_s)
-        if self._filling is batch:
-            self._filling = None
-        self._sent_at = loop.time()
+        await self._gather(batch)
         jobs, batch.jobs = list(batch.jobs.values()), {}
         if not jobs:
             return

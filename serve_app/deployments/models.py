@@ -45,6 +45,11 @@ class _ModelStage(Stage):
                 span.set_status(StatusCode.ERROR)
             return reply
 
+    async def __del__(self) -> None:
+        for client, _ in self._clients.values():
+            await client.backend.close()
+        await super().__del__()
+
 
 class CheapModel(_ModelStage):
     """First answers, samples and hinted retries."""

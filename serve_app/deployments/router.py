@@ -7,11 +7,12 @@ import ray
 from ray import serve
 from ray.serve.handle import DeploymentHandle
 from ray.util import metrics as ray_metrics
-from starlette.applications import Starlette
+from starlette.types import ASGIApp
 
 from serve_app.api.gateway import Gateway
 from serve_app.cascade.stages import Stages
 from serve_app.config_file import forced_kinds
+from serve_app.deployments.interpreter import tune_interpreter
 from serve_app.deployments.lane import Lane
 from serve_app.deployments.scaling import LoadMeter
 from serve_app.ledger.shipper import flush_when_possible
@@ -23,6 +24,8 @@ from serve_app.telemetry.tracing import finish_exporting, tracer_provider
 _DISPATCH_S = {"Bucketer": 1.5, "CheapModel": 3, "GateEvaluator": 3, "StrongModel": 60}
 _GAP_PER_REQUEST_S = 0.0002
 _LONGEST_GAP_S = 0.01
+# A bucket is seldom needed before the first answer is in.
+_BUCKETER_SLACK = 2
 
 
 def _routers() -> int:
@@ -42,6 +45,7 @@ def _sweep_other_nodes(settings: Settings) -> None:
 class Router:
     async def __init__(self, settings: Settings, *stages: DeploymentHandle[Any]) -> None:  # type: ignore[misc]
         self._settings = settings
+        tune_interpreter()
         self._traces = tracer_provider("Router")
         self._load = LoadMeter()
         metrics = Metrics(ray_metrics.Counter, ray_metrics.Gauge, ray_metrics.Histogram)
@@ -49,7 +53,7 @@ class Router:
             Lane(
                 handle,
                 dispatch_s=_DISPATCH_S[handle.deployment_name],
-                gap_s=self._gap_s,
+                gap_s=partial(self._gap_s, handle.deployment_name),
                 on_loss=partial(metrics.count, "stage_losses", handle.deployment_name),
                 fails_fast=handle.deployment_name != "StrongModel",
             )
@@ -61,12 +65,14 @@ class Router:
         await self._gateway.start()
         _sweep_other_nodes(settings)
 
-    def __serve_build_asgi_app__(self) -> Starlette:
+    def __serve_build_asgi_app__(self) -> ASGIApp:
         return self._gateway.app()
 
-    def _gap_s(self) -> float:
+    def _gap_s(self, stage: str) -> float:
         """A lone request never waits for company; a crowd waits a little, and shares more calls."""
-        return min((self._gateway.intake.requests - 1) * _GAP_PER_REQUEST_S, _LONGEST_GAP_S)
+        others = max(self._gateway.intake.requests - 1, 0)
+        gap_s = min(others * _GAP_PER_REQUEST_S, _LONGEST_GAP_S)
+        return gap_s * _BUCKETER_SLACK if stage == "Bucketer" else gap_s
 
     async def reconfigure(self, user_config: Any) -> None:
         self._gateway.routes.switched_off = forced_kinds(user_config, self._settings)

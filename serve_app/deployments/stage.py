@@ -8,15 +8,19 @@ from typing import Any
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind
 
+from serve_app.deployments.interpreter import tune_interpreter
 from serve_app.deployments.jobs import ACKNOWLEDGE_S, Event, Job
 from serve_app.deployments.scaling import LoadMeter
 from serve_app.errors import log_crash
 from serve_app.providers.calls import OnProgress, Progress
 from serve_app.telemetry.tracing import context_of, finish_exporting, tracer_provider
 
+_LINGER_S = 0.003
+
 
 class Stage(ABC):
     def __init__(self) -> None:
+        tune_interpreter()
         self._traces = tracer_provider(type(self).__name__)
         self._tracer = self._traces.get_tracer("hintgate")
         self._running: dict[int, asyncio.Task[None]] = {}
@@ -42,6 +46,9 @@ class Stage(ABC):
             while unfinished:
                 await ready.wait()
                 acknowledge.cancel()
+                if unfinished > len(outbox) > 0 and outbox[0][1] != "progress":
+                    # Others may be about to finish, and a message costs more than this wait.
+                    await asyncio.sleep(_LINGER_S)
                 ready.clear()
                 events, outbox[:] = outbox[:], []
                 unfinished -= sum(kind != "progress" for _, kind, _ in events)

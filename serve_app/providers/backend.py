@@ -24,3 +24,6 @@ class Backend(Protocol):
     def generate(self, call: Call) -> AsyncIterator[Piece]:
         """Closing the iterator stops the model. Raises ProviderError or ApiError."""
         ...
+
+    async def close(self) -> None:
+        return

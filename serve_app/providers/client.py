@@ -104,7 +104,7 @@ def _as_one(replies: list[Reply]) -> Reply:
 class ModelClient:
     def __init__(self, model: Model, backend: Backend) -> None:
         self.model = model
-        self._backend = backend
+        self.backend = backend
         self._breaker = Breaker(failures_to_open=5, cooldown_s=5)
 
     async def call(self, call: Call, on_progress: OnProgress | None = None) -> Reply:
@@ -149,7 +149,7 @@ class ModelClient:
     ) -> Json:
         timeout_s, loop = self.model.settings.timeout_s, asyncio.get_running_loop()
         completion: Json | None = None
-        generator: Any = self._backend.generate(call)
+        generator: Any = self.backend.generate(call)
         async with asyncio.timeout(timeout_s) as deadline, aclosing(generator) as pieces:
             async for piece in pieces:
                 if piece.completion is not None:

@@ -68,7 +68,10 @@ class HttpBackend(Backend):
             headers[name] = f"Bearer {self._key}" if name == "authorization" else self._key
         if model.settings.api == "anthropic":
             headers["anthropic-version"] = _ANTHROPIC_VERSION
-        self._headers = httpx.Headers(headers)
+        self._headers = httpx.Headers(headers, encoding="ascii")
+
+    async def close(self) -> None:
+        await self._transport.aclose()
 
     def _url(self, path: str) -> httpx.URL:
         if path not in self._urls:
@@ -87,6 +90,7 @@ class HttpBackend(Backend):
         with _network_errors():
             response = await self._transport.handle_async_request(request)
             try:
+                response.headers.encoding = "latin-1"
                 is_stream = "text/event-stream" in response.headers.get("content-type", "")
                 if response.status_code == 200 and is_stream:
                     async for piece in self._read_stream(dialect, response):

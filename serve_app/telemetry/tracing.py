@@ -14,8 +14,9 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 Parent = tuple[int, int, int]
 """A span's trace id, span id and flags."""
 
-# The SDK's queue of 2,048 holds two seconds of a busy replica's spans, and it waits five to send.
-_BATCHING = {"OTEL_BSP_MAX_QUEUE_SIZE": "8192", "OTEL_BSP_SCHEDULE_DELAY": "1000"}
+# The SDK's queue holds only two seconds of a busy replica's spans, and its five-second batches
+# hold up the event loop while they are encoded.
+_BATCHING = {"OTEL_BSP_MAX_QUEUE_SIZE": "8192", "OTEL_BSP_SCHEDULE_DELAY": "250"}
 
 
 def _exporter() -> SpanExporter:

@@ -129,6 +129,7 @@ def gateway(provider):
         "RAY_metrics_report_interval_ms": "1000",
     }
     with serving(config, variables, "--metrics-export-port", str(METRICS_PORT)) as gateway:
+        eventually(lambda: gateway.status()["status"] == "RUNNING")
         yield gateway
 
 

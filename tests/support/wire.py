@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 
 
 def data(payload):
@@ -46,11 +47,11 @@ class Chat:
     def reply(self, body, say):
         calls = [
             {
-                "id": f"call_{i}",
+                "id": f"call_{uuid.uuid4().hex}",
                 "type": "function",
                 "function": {"name": name, "arguments": arguments},
             }
-            for i, (name, arguments) in enumerate(say.calls)
+            for name, arguments in say.calls
         ]
         message = {
             "role": "assistant",
@@ -131,8 +132,13 @@ class Messages:
         content = [{"type": "thinking", "thinking": "", "signature": "sig"}] if thinks else []
         content += [{"type": "text", "text": say.text}] if say.text else []
         content += [
-            {"type": "tool_use", "id": f"toolu_{i}", "name": name, "input": json.loads(arguments)}
-            for i, (name, arguments) in enumerate(say.calls)
+            {
+                "type": "tool_use",
+                "id": f"toolu_{uuid.uuid4().hex}",
+                "name": name,
+                "input": json.loads(arguments),
+            }
+            for name, arguments in say.calls
         ]
         stop = "max_tokens" if say.finish == "length" else "tool_use" if say.calls else "end_turn"
         usage = {"input_tokens": say.tokens[0], "output_tokens": say.tokens[1], **say.extra}
@@ -202,8 +208,13 @@ class Responses:
                 }
             )
         output += [
-            {"type": "function_call", "call_id": f"call_{i}", "name": name, "arguments": arguments}
-            for i, (name, arguments) in enumerate(say.calls)
+            {
+                "type": "function_call",
+                "call_id": f"call_{uuid.uuid4().hex}",
+                "name": name,
+                "arguments": arguments,
+            }
+            for name, arguments in say.calls
         ]
         usage = {
             "input_tokens": say.tokens[0],

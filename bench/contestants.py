@@ -1,0 +1,95 @@
+"""Starting the provider, hintgate and the LiteLLM proxy for a benchmark."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import yaml
+
+from bench.gateway import (
+    KEY,
+    ROOT,
+    Gateway,
+    eventually,
+    free_port,
+    is_listening,
+    running,
+    serving,
+    shipped_config,
+)
+
+_OFFLINE = (
+    "ANTHROPIC_BETA_HEADERS",
+    "AUTOROUTER_PRESETS",
+    "BLOG_POSTS",
+    "MODEL_COST_MAP",
+    "POLICY_TEMPLATES",
+)
+
+
+@contextmanager
+def instant_provider() -> Iterator[str]:
+    port = free_port()
+    with running(
+        [sys.executable, "-m", "bench.instant_provider", port], Path(os.devnull), cwd=ROOT
+    ):
+        eventually(lambda: is_listening(port))
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def hintgate(provider_url: str, **variables: str) -> Iterator[Gateway]:
+    """prod.yaml with a budgeted key and one replica of each stage, exporting every span."""
+    config = shipped_config()
+    application = config["applications"][0]
+    args = application["args"]
+    for model in args["models"].values():
+        model["base_url"] = f"{provider_url}/v1"
+    args["keys"]["backend"]["budget"] = {"usd": 1e6, "per": "day"}
+    # The cheap model always fails for these two, so a planner that learned would stop asking it.
+    args["kinds"] |= {
+        "plain": {"learn": False, "hint": {"enabled": False}},
+        "hinted": {"learn": False, "hint": {"rescue_prior": 0.9, "expected_output_tokens": 2000}},
+    }
+    for deployment in application["deployments"]:
+        deployment["autoscaling_config"]["max_replicas"] = 1
+    tracing = {"OTEL_TRACES_EXPORTER": "otlp", "OTEL_EXPORTER_OTLP_ENDPOINT": provider_url}
+    with serving(config, {"OPENAI_API_KEY": "sk-bench", **tracing, **variables}) as gateway:
+        yield gateway
+
+
+@contextmanager
+def litellm(provider_url: str, workers: int) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+    """One call a request, with a master key and no database, callbacks, tracing or retries."""
+    target = {
+        "model": "openai/gpt-5.6-terra",
+        "api_base": f"{provider_url}/v1",
+        "api_key": "sk-bench",
+    }
+    config = {
+        "model_list": [
+            {"model_name": name, "litellm_params": dict(target)}
+            for name in ("auto", "auto/plain", "auto/hinted")
+        ],
+        "general_settings": {"master_key": KEY},
+        "litellm_settings": {"telemetry": False, "num_retries": 0},
+    }
+    offline = {f"LITELLM_LOCAL_{name}": "True" for name in _OFFLINE}
+    environment = {**os.environ, **offline, "LITELLM_LOG": "ERROR", "LITELLM_MODE": "PRODUCTION"}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "config.yaml").write_text(yaml.safe_dump(config))
+        port, log = free_port(), Path(folder, "log")
+        options = (
+            f"--config config.yaml --host 127.0.0.1 --port {port} --num_workers {workers}".split()
+        )
+        with running(
+            [ROOT / ".venv-litellm/bin/litellm", *options], log, cwd=folder, env=environment
+        ) as process:
+            eventually(lambda: is_listening(port), 60)
+            time.sleep(6 * workers)  # Until every worker is up.
+            yield f"http://127.0.0.1:{port}", process

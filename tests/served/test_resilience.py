@@ -1,0 +1,205 @@
+"""Killing replicas and databases, rolling changes, overload and budgets."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from random import Random
+
+import pytest
+import sqlalchemy as sql
+
+from bench.gateway import eventually
+from serve_app.launch import is_serving
+from serve_app.ledger.budgets import UNSHARED_FRACTION
+from serve_app.ledger.location import locate
+from serve_app.settings import LedgerSettings
+from tests.served.conftest import key
+from tests.support.load import load
+from tests.support.provider import GOOD, HEDGE, Say
+
+
+def kill(gateway, ask, deployment):
+    pids = {replica["pid"] for replica in gateway.replicas(deployment, ask.name)}
+    for pid in pids:
+        os.kill(pid, signal.SIGKILL)
+    return lambda: eventually(
+        lambda: {r["pid"] for r in gateway.replicas(deployment, ask.name)} - pids, 90
+    )
+
+
+def answered(outcomes, more):
+    """Waits for this many more answers."""
+    wanted = sum(outcome.status == 200 for outcome in outcomes) + more
+    eventually(lambda: sum(outcome.status == 200 for outcome in outcomes) >= wanted, 90)
+
+
+@contextmanager
+def stopped(engine, request):
+    if engine.name == "postgresql":
+        server = request.getfixturevalue("postgres")
+        server.stop()
+        yield
+        server.start()
+        return
+    # SQLite has no server to stop; another process holding its lock has the same effect.
+    with closing(engine.raw_connection()) as connection:
+        connection.execute("BEGIN EXCLUSIVE")
+        yield
+        connection.rollback()
+
+
+def test_the_ledger_equals_the_providers_bill_through_a_kill_and_an_outage(
+    deploy, gateway, provider, ledger_url, request
+):
+    random, scripts = Random(0), {}
+
+    def make_body():
+        cheap, strong = ((random.randint(1, 5000), random.randint(1, 900)) for _ in range(2))
+        script = provider.script(
+            Say(HEDGE if random.random() < 0.3 else GOOD, tokens=cheap, delay_s=0.02),
+            Say(tokens=strong),
+        )
+        script.steps["cheap"].extra = script.steps["strong"].extra = {
+            "system_fingerprint": script.marker
+        }
+        scripts[script.marker] = script
+        return {"messages": script.messages}
+
+    def bill(script):
+        calls = [(call, 1) for call in script.cheap] + [(call, 10) for call in script.strong]
+        return (
+            sum(
+                times * (0.2 * call.step.tokens[0] + 1.2 * call.step.tokens[1])
+                for call, times in calls
+            )
+            / 1e6
+        )
+
+    engine = sql.create_engine(locate(LedgerSettings(url=ledger_url)).url, pool_pre_ping=True)
+    with deploy(ledger={"url": ledger_url}) as ask, load(ask.url, make_body, 12) as outcomes:
+        answered(outcomes, 200)
+        kill(gateway, ask, "Router")()
+        answered(outcomes, 100)
+        with stopped(engine, request):
+            answered(outcomes, 200)
+            kill(gateway, ask, "Router")()
+            answered(outcomes, 200)
+        answered(outcomes, 100)
+
+    billed = {
+        o.receipt["request_id"]: bill(scripts[o.body["system_fingerprint"]])
+        for o in outcomes
+        if o.status == 200
+    }
+    with engine.connect() as connection:
+        recorded = dict(connection.execute(sql.text("SELECT id, cost_usd FROM requests")).all())
+        total = connection.scalar(
+            sql.text("SELECT sum(value) FROM totals WHERE measure = 'key_spend'")
+        )
+    engine.dispose()
+    assert {id_: recorded.get(id_) for id_ in billed} == pytest.approx(billed, abs=1e-11)
+    assert total == pytest.approx(sum(recorded.values()))
+    # A request can be on record and its reply lost with the Router.
+    assert len(recorded) - len(billed) <= 2 * 12
+
+
+def test_losing_a_stage_costs_money_and_no_request(deploy, gateway, provider):
+    good, refused = (
+        provider.script(Say(delay_s=0.05)),
+        provider.script(Say(HEDGE), Say(delay_s=0.5)),
+    )
+    turn = count()
+    with (
+        deploy() as ask,
+        load(
+            ask.url, lambda: {"messages": (good, refused)[next(turn) % 2].messages}, 8
+        ) as outcomes,
+    ):
+        for stage in ("Bucketer", "CheapModel", "GateEvaluator", "StrongModel"):
+            answered(outcomes, 30)
+            kill(gateway, ask, stage)()
+        answered(outcomes, 30)
+    assert {outcome.status for outcome in outcomes} == {200}
+    assert {outcome.body["choices"][0]["message"]["content"] == HEDGE for outcome in outcomes} == {
+        False
+    }
+    faults = [
+        (a, o.receipt["outcome"]) for o in outcomes for a in o.receipt["attempts"] if "error" in a
+    ]
+    assert {(attempt["stage"], outcome) for attempt, outcome in faults} == {
+        ("cheap", "large"),
+        ("strong", "large"),
+    }
+    assert "ungated" in {attempt["error"] for attempt, _ in faults}
+    assert all(a["estimated"] and a["cost_usd"] for a, _ in faults if a["error"] == "replica_lost")
+
+
+def test_a_rolling_change_fails_no_request_and_lets_a_stream_finish(deploy, gateway, provider):
+    script = provider.script(Say(delay_s=0.05))
+    long = provider.script(Say("word " * 250, pause_s=0.1))
+    with (
+        deploy() as ask,
+        ThreadPoolExecutor() as pool,
+        load(ask.url, lambda: {"messages": script.messages}, 4) as outcomes,
+    ):
+        stream = pool.submit(ask, long, stream=True)
+        eventually(lambda: long.cheap)
+        ask.application["args"]["keys"]["added"] = key("added-key")
+        ask.redeploy()
+        eventually(
+            lambda: ask(script, headers={"authorization": "Bearer added-key"}).status == 200, 90
+        )
+        assert (stream.result().text, stream.result().outcome) == ("word " * 250, "small")
+        eventually(lambda: gateway.status(ask.name)["status"] == "RUNNING", 90)
+    assert {outcome.status for outcome in outcomes} == {200}
+
+
+def test_overload_is_shed_with_429_and_recovered_from(deploy, provider):
+    script = provider.script(Say(delay_s=2))
+    with (
+        deploy(limits={"requests_in_flight": 5, "body_mb": 1, "body_mb_in_flight": 1}) as ask,
+        ThreadPoolExecutor(50) as pool,
+    ):
+        for fields, admitted in (({}, 5), ({"padding": "x" * 400_000}, 2)):
+            replies = list(pool.map(lambda _, fields=fields: ask(script, **fields), range(12)))
+            shed = [
+                (r.status, r.error["code"], r.headers["retry-after"])
+                for r in replies
+                if r.status != 200
+            ]
+            assert shed == [(429, "overloaded", "1")] * (12 - admitted)
+        assert ask(provider.script()).status == 200
+
+
+def test_two_hundred_callers_on_two_routers_stay_within_the_stated_bound(deploy, gateway, provider):
+    cost_usd, budget_usd, routers = 0.00144, 0.5, 2
+    keys = {"team": key("team-key", budget={"usd": budget_usd, "per": "day"})}
+    script = provider.script(Say(tokens=(3000, 700), delay_s=0.1))
+
+    def refused_for_good(outcome):
+        return outcome.status == 429 and outcome.body["error"]["code"] == "budget_exceeded"
+
+    with deploy(
+        [{"name": "Router", "num_replicas": routers, "autoscaling_config": None}], keys=keys
+    ) as ask:
+        assert len(gateway.replicas("Router", ask.name)) == routers
+        with load(
+            ask.url, lambda: {"messages": script.messages}, 200, "team-key", refused_for_good
+        ) as outcomes:
+            eventually(lambda: sum(map(refused_for_good, outcomes)) == 200, 90)
+        bound_usd = (routers - 1) * UNSHARED_FRACTION * budget_usd + routers * cost_usd
+        assert budget_usd <= len(script.cheap) * cost_usd <= budget_usd + bound_usd
+
+        kill(gateway, ask, "Router")()
+        eventually(lambda: is_serving(ask.url))
+        reply = ask(script, headers={"authorization": "Bearer team-key"})
+    tomorrow = datetime.now(UTC).date() + timedelta(days=1)
+    assert (reply.status, f"resets at {tomorrow}T00:00:00Z" in reply.error["message"]) == (
+        429,
+        True,
+    )
+    assert int(reply.headers["retry-after"]) == pytest.approx(86400 - time.time() % 86400, abs=60)

@@ -1,0 +1,31 @@
+"""Ledger records made to order."""
+
+from serve_app.cascade.receipt import Attempt, Receipt
+from serve_app.dialects.chat.usage import Usage
+from serve_app.ledger.records import RequestRecord, SideRun
+
+CHEAP = Attempt("cheap", "cheap", 0.001, Usage(100, 20), 0.1)
+REFUSED = Attempt(
+    "cheap", "cheap", 0.001, Usage(100, 20), 0.1, gate="schema", reason="breaks `type`: at #/a"
+)
+STRONG = Attempt("strong", "strong", 0.01, Usage(100, 20), 0.5)
+
+
+def receipt(number, attempts, kind):
+    outcome, cost = (
+        "large" if STRONG in attempts else "small",
+        sum(attempt.cost_usd for attempt in attempts),
+    )
+    return Receipt(
+        f"req_{number}", "t", kind, "simple", outcome, attempts, cost, 0.01, False, "cheap", ""
+    )
+
+
+def served(number, *attempts, kind="default", at=1e9, duration_s=0.1, fingerprint="f"):
+    return RequestRecord(
+        at, "backend", fingerprint, receipt(number, attempts or (CHEAP,), kind), 200, duration_s
+    )
+
+
+def shadowed(number, *attempts, kind, agreed=True):
+    return SideRun(1e9, "backend", "f", receipt(number, attempts, kind), "shadow", 0.001, agreed)

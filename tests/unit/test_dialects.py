@@ -1,0 +1,137 @@
+"""Translating there and back keeps text, tool calls and usage."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gates.base import Answer
+from serve_app.dialects import sse
+from serve_app.dialects.base import tool_call
+from serve_app.dialects.chat import CHAT
+from serve_app.dialects.chat.assembly import Assembler, chunks_of, new_completion
+from serve_app.dialects.chat.usage import Usage
+from serve_app.dialects.messages import MESSAGES
+from serve_app.dialects.messages.schemas import enforceable
+from serve_app.dialects.responses import RESPONSES
+
+dialects = pytest.mark.parametrize(
+    "dialect", [CHAT, MESSAGES, RESPONSES], ids=lambda dialect: dialect.path
+)
+texts = st.text(min_size=1)
+names = st.from_regex(r"[a-z_]{1,8}", fullmatch=True)
+arguments = st.dictionaries(st.text(), st.text() | st.integers(), max_size=3).map(
+    lambda value: json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+)
+
+
+@st.composite
+def usages(draw):
+    plain, read, written, kept, visible, thought = (draw(st.integers(0, 10**6)) for _ in range(6))
+    return Usage(
+        1 + plain + read + written + kept, visible + thought, read, written + kept, kept, thought
+    )
+
+
+@st.composite
+def assistant_turns(draw):
+    ids = draw(st.lists(names, unique=True, max_size=3))
+    calls = [tool_call(id_, draw(names), draw(arguments)) for id_ in ids]
+    content = draw(st.none() | texts if calls else texts)
+    return {"role": "assistant", "content": content} | ({"tool_calls": calls} if calls else {})
+
+
+@st.composite
+def completions(draw):
+    message = draw(assistant_turns())
+    finish = draw(
+        st.sampled_from(
+            ["tool_calls" if "tool_calls" in message else "stop", "length", "content_filter"]
+        )
+    )
+    return new_completion("m", message, finish, usage=draw(usages()).to_chat())
+
+
+@st.composite
+def requests(draw):
+    messages = [
+        {"role": "system", "content": draw(texts)},
+        {"role": "user", "content": draw(texts)},
+    ]
+    for turn in draw(st.lists(assistant_turns(), max_size=3)):
+        results = [
+            {"role": "tool", "tool_call_id": c["id"], "content": draw(texts)}
+            for c in turn.get("tool_calls", ())
+        ]
+        messages += [turn, *(results or [{"role": "user", "content": draw(texts)}])]
+    parameters = {"type": "object", "properties": {"a": {"type": "string"}}}
+    tools = [
+        {
+            "type": "function",
+            "function": {"name": draw(names), "description": draw(texts), "parameters": parameters},
+        }
+    ]
+    choice = draw(
+        st.sampled_from(
+            ["auto", "none", "required", {"type": "function", "function": {"name": "f"}}]
+        )
+    )
+    return {"model": "m", "messages": messages, "tools": tools, "tool_choice": choice}
+
+
+def essence(completion):
+    [choice] = completion["choices"]
+    ids = [call["id"] for call in choice["message"].get("tool_calls") or ()]
+    return Answer.from_choice(choice), ids, Usage.from_chat(completion["usage"])
+
+
+@dialects
+@given(request_=requests())
+def test_a_request_survives(dialect, request_):
+    back = dialect.request_to_chat(dialect.request_from_chat(request_))
+    assert (back["messages"], back["tool_choice"]) == (
+        request_["messages"],
+        request_["tool_choice"],
+    )
+    assert back["tools"][0]["function"].items() >= request_["tools"][0]["function"].items()
+
+
+@dialects
+@given(completion=completions())
+def test_a_reply_survives(dialect, completion):
+    assert essence(dialect.reply_to_chat(dialect.reply_from_chat(completion, {}))) == essence(
+        completion
+    )
+
+
+@dialects
+@given(completion=completions(), read_size=st.integers(1, 200))
+def test_a_stream_survives_however_it_is_cut(dialect, completion, read_size):
+    writer = dialect.stream_writer({"stream_options": {"include_usage": True}})
+    sent = writer.write(chunks_of(completion)) + writer.finish(completion, {})
+    decoder, read, assembler = sse.EventDecoder(), dialect.stream_reader(), Assembler("m")
+    for start in range(0, len(sent), read_size):
+        for data in decoder.feed(sent[start : start + read_size]):
+            if data != sse.DONE and (chunk := read(json.loads(data))):
+                assembler.add(chunk)
+    assert essence(assembler.completion()) == essence(completion)
+
+
+def test_events_may_have_comments_crlf_and_several_data_lines():
+    decoder = sse.EventDecoder()
+    assert decoder.feed(
+        b": ping\r\n\r\nevent: x\r\ndata: a\r\ndata:b\r\n\r\ndata: c"
+    ) + decoder.close() == [b"a\nb", b"c"]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "object"},
+        {"type": "array", "items": {"$ref": "#"}},
+        {"$ref": "#/$defs/a", "$defs": {"a": {"type": "array", "items": {"$ref": "#/$defs/a"}}}},
+    ],
+)
+def test_open_or_recursive_schemas_are_not_forced_on_anthropic(schema):
+    assert enforceable(schema) is None

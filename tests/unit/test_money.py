@@ -1,0 +1,199 @@
+from datetime import UTC, datetime
+
+import genai_prices
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from serve_app.dialects.chat.usage import Usage
+from serve_app.errors import ApiError
+from serve_app.ledger.budgets import Budgets, period_of
+from serve_app.providers.failures import classify
+from serve_app.providers.prices import Prices
+from serve_app.providers.quirks import Quirks, quirks_of, server_of
+from serve_app.settings import KeySettings
+from tests.unit.test_dialects import usages
+
+LISTED = [
+    ("gpt-5.6-luna", "openai", "openai"),
+    ("gpt-6.1-terra", "openai", "openai"),
+    ("claude-opus-5", "anthropic", "anthropic"),
+    ("claude-haiku-5-5", "anthropic", "anthropic"),
+    ("llama-3.3-70b-versatile", "groq", "groq"),
+    ("gemini-2.5-pro", "gemini", "google"),
+]
+
+
+@given(usages(), st.sampled_from(LISTED), st.sampled_from([None, "flex", "priority"]))
+def test_our_rates_give_what_genai_prices_gives(usage, listed, tier):
+    model, server, provider = listed
+    names = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
+    theirs = genai_prices.Usage(
+        **{f"{name}_tokens": getattr(usage, f"{name}_tokens") for name in names}
+    )
+    expected = genai_prices.calc_price(
+        theirs, model, provider_id=provider, price_context=tier and {"service_tier": tier}
+    )
+    assert Prices(model, server, None).cost_usd(usage, tier) == pytest.approx(
+        float(expected.total_price), rel=1e-9
+    )
+
+
+@given(st.lists(st.none() | st.integers(-5, 10**6), min_size=7, max_size=7))
+def test_whatever_a_provider_reports_the_parts_fit_their_wholes(counts):
+    prompt, written, total, cached, cache_write, kept, thought = counts
+    usage = Usage.from_chat(
+        {
+            "prompt_tokens": prompt,
+            "completion_tokens": written,
+            "total_tokens": total,
+            "prompt_tokens_details": {
+                "cached_tokens": cached,
+                "cache_write_tokens": cache_write,
+                "cache_write_1h_tokens": kept,
+            },
+            "completion_tokens_details": {"reasoning_tokens": thought},
+        }
+    )
+    assert (
+        0
+        <= usage.cache_write_1h_tokens
+        <= usage.cache_write_tokens
+        <= usage.input_tokens - usage.cache_read_tokens
+    )
+    assert 0 <= usage.reasoning_tokens <= usage.output_tokens
+    assert Usage.from_chat(usage.to_chat()) == usage
+
+
+def test_openrouters_own_charge_is_taken_and_a_free_refusal_is_free():
+    assert (
+        Prices("openai/gpt-5.6-luna", "openrouter", None).billed_usd(
+            Usage(9, 9), {"cost": 0.5}, None
+        )
+        == 0.5
+    )
+    assert (
+        Prices("claude-opus-5", "anthropic", None).billed_usd(Usage(9), {"billed": False}, None)
+        == 0
+    )
+
+
+@given(st.integers(0, 4 * 10**9), st.sampled_from(["day", "month"]))
+def test_budget_periods_tile_time(now, per):
+    start, end = period_of(per, now)
+    assert start <= now < end == period_of(per, end)[0]
+    assert per == "day" or datetime.fromtimestamp(end, UTC).day == 1
+
+
+async def test_a_budget_counts_this_period_only_and_each_charge_once():
+    budgets = Budgets(
+        {"team": KeySettings(key_env="K", budget={"usd": 1, "per": "day"})}, lambda: 1
+    )
+    today = period_of("day", datetime.now(UTC).timestamp())[0]
+    budgets.charge("team", 0.6, await budgets.reserve("team", lambda: 0.1))
+    budgets.settle({"team": {today - 86400: 50, today: 0.6}}, budgets.charged_so_far())
+    budgets.charge("team", 0.4, await budgets.reserve("team", lambda: 0.1))
+    with pytest.raises(ApiError, match="resets at"):
+        await budgets.reserve("team", lambda: 0.1)
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "fault", "temporary"),
+    [
+        (400, {"code": "context_length_exceeded"}, "caller", False),
+        (400, {"code": "json_validate_failed"}, "generation", False),
+        (
+            400,
+            {"message": "Could not finish because max_tokens or model output limit was reached."},
+            "generation",
+            False,
+        ),
+        (
+            400,
+            {
+                "type": "invalid_request_error",
+                "message": "You have reached your specified API usage limits.",
+            },
+            "unavailable",
+            False,
+        ),
+        (404, {"code": "DeploymentNotFound"}, "unavailable", False),
+        (429, {"code": "slow_down"}, "unavailable", True),
+        (
+            429,
+            {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}},
+            "unavailable",
+            False,
+        ),
+        (503, {"code": 503, "message": "Loading model"}, "unavailable", True),
+        (200, {"type": "overloaded_error"}, "unavailable", True),
+    ],
+)
+def test_provider_errors_are_sorted(status, error, fault, temporary):
+    failure = classify(status, {"error": error}, {})
+    assert (failure.fault, failure.temporary) == (fault, temporary)
+
+
+@pytest.mark.parametrize(
+    ("api", "url", "model", "expected"),
+    [
+        (
+            "openai",
+            "http://10.test/v1",
+            "mine",
+            {"thinks": False, "cap_field": "max_tokens", "prefill": False},
+        ),
+        (
+            "openai",
+            "http://box:11434/v1",
+            "qwen3:8b",
+            {
+                "cap_field": "max_tokens",
+                "prefill": True,
+                "thinking_off": {"reasoning_effort": "none"},
+            },
+        ),
+        (
+            "openai",
+            "https://api.groq.com/openai/v1",
+            "openai/gpt-oss-120b",
+            {"thinking_off": None, "many_choices": False},
+        ),
+        (
+            "openai",
+            "https://generativelanguage.googleapis.com/v1beta/openai",
+            "gemini-3-pro",
+            {"thinks": True, "thinking_off": None},
+        ),
+        (
+            "openai",
+            "https://openrouter.ai/api/v1",
+            "anthropic/claude-opus-5",
+            {"thinking_off": {"reasoning": {"effort": "none"}}},
+        ),
+        (
+            "openai",
+            "https://x.openai.azure.com/openai/v1",
+            "gpt-5.4-mini",
+            {"key_header": "api-key", "thinks": False},
+        ),
+        (
+            "anthropic",
+            None,
+            "claude-opus-5-5",
+            {"thinking_off": None, "forced_tool_choice": False, "prefill": False},
+        ),
+        (
+            "anthropic",
+            None,
+            "claude-sonnet-5-5",
+            {"thinking_off": {"thinking": {"type": "between_tools"}}},
+        ),
+        ("anthropic", None, "claude-haiku-4-5-20251001", {"thinks": False, "prefill": True}),
+    ],
+)
+def test_profiles_follow_the_server_and_the_model(api, url, model, expected):
+    assert quirks_of(server_of(api, url), model, Quirks()).model_dump().items() >= expected.items()
+    assert quirks_of(server_of(api, url), model, Quirks(thinking_off={"mine": 1})).thinking_off == {
+        "mine": 1
+    }
