@@ -39,9 +39,7 @@ async def first_token(url: str) -> Figures:
     async with aiohttp.ClientSession(headers=_HEADERS) as session:
         for _ in range(60):
             started = time.perf_counter()
-            async with session.post(
-                f"{url}/v1/chat/completions", json=chat("PACED", stream=True)
-            ) as reply:
+            async with session.post(f"{url}/v1/chat/completions", json=chat("PACED", stream=True)) as reply:
                 while b"invoice" not in (line := await reply.content.readline()):
                     assert line, "the stream ended with no text"
                 waits_ms.append((time.perf_counter() - started) * 1000)
@@ -60,9 +58,7 @@ async def many_in_flight(url: str, workload: Workload) -> Figures:
         for _ in range(3):
             started = time.perf_counter()
             try:
-                async with session.post(
-                    url + workload.path, data=body, raise_for_status=True
-                ) as reply:
+                async with session.post(url + workload.path, data=body, raise_for_status=True) as reply:
                     await reply.read()
             except (aiohttp.ClientError, TimeoutError):
                 continue
@@ -70,9 +66,7 @@ async def many_in_flight(url: str, workload: Workload) -> Figures:
 
     gc.disable()  # This process's own pauses are not the gateway's.
     headers = _HEADERS | {"content-type": "application/json"}
-    async with aiohttp.ClientSession(
-        headers=headers, connector=aiohttp.TCPConnector(limit=0)
-    ) as session:
+    async with aiohttp.ClientSession(headers=headers, connector=aiohttp.TCPConnector(limit=0)) as session:
         await asyncio.gather(*(call(session, number) for number in range(_IN_FLIGHT)))
     gc.enable()
     return {

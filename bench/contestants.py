@@ -35,9 +35,7 @@ _OFFLINE = (
 @contextmanager
 def instant_provider() -> Iterator[str]:
     port = free_port()
-    with running(
-        [sys.executable, "-m", "bench.instant_provider", port], Path(os.devnull), cwd=ROOT
-    ):
+    with running([sys.executable, "-m", "bench.instant_provider", port], Path(os.devnull), cwd=ROOT):
         eventually(lambda: is_listening(port))
         yield f"http://127.0.0.1:{port}"
 
@@ -66,11 +64,7 @@ def hintgate(provider_url: str, **variables: str) -> Iterator[Gateway]:
 @contextmanager
 def litellm(provider_url: str, workers: int) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """One call a request, with a master key and no database, callbacks, tracing or retries."""
-    target = {
-        "model": "openai/gpt-5.6-terra",
-        "api_base": f"{provider_url}/v1",
-        "api_key": "sk-bench",
-    }
+    target = {"model": "openai/gpt-5.6-terra", "api_base": f"{provider_url}/v1", "api_key": "sk-bench"}
     config = {
         "model_list": [
             {"model_name": name, "litellm_params": dict(target)}
@@ -84,9 +78,7 @@ def litellm(provider_url: str, workers: int) -> Iterator[tuple[str, subprocess.P
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "config.yaml").write_text(yaml.safe_dump(config))
         port, log = free_port(), Path(folder, "log")
-        options = (
-            f"--config config.yaml --host 127.0.0.1 --port {port} --num_workers {workers}".split()
-        )
+        options = f"--config config.yaml --host 127.0.0.1 --port {port} --num_workers {workers}".split()
         with running(
             [ROOT / ".venv-litellm/bin/litellm", *options], log, cwd=folder, env=environment
         ) as process:

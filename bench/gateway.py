@@ -51,12 +51,12 @@ def family(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
     return [root, *root.children(recursive=True)]
 
 
-def memory_mb(process: subprocess.Popen[bytes]) -> float:
-    """The proportional set size of a process and all below it, which counts shared pages once."""
+def memory_mb(process: subprocess.Popen[bytes], measure: str = "pss") -> float:
+    """Of a process and all below it. `pss` counts shared pages once, and `uss` not at all."""
     total = 0
     for member in family(process):
         with suppress(psutil.Error):
-            total += member.memory_full_info().pss
+            total += getattr(member.memory_full_info(), measure)
     return total / 1e6
 
 
@@ -90,11 +90,7 @@ def ray_environment(folder: Path, variables: Mapping[str, str]) -> dict[str, str
 
 class Gateway:
     def __init__(
-        self,
-        config: Any,
-        folder: Path,
-        environment: dict[str, str],
-        process: subprocess.Popen[bytes],
+        self, config: Any, folder: Path, environment: dict[str, str], process: subprocess.Popen[bytes]
     ) -> None:
         self.config = config
         self.folder = folder
@@ -108,7 +104,12 @@ class Gateway:
 
     @property
     def ray_url(self) -> str:
-        return "http://" + re.findall(r"dashboard at \S*?(127\.0\.0\.1:\d+)", self.terminal)[0]
+        return (
+            "http://"
+            + re.findall(r"(?:dashboard at|RAY_API_SERVER_ADDRESS=)\s*\S*?(127\.0\.0\.1:\d+)", self.terminal)[
+                0
+            ]
+        )
 
     @property
     def ray_headers(self) -> dict[str, str]:
@@ -137,7 +138,7 @@ class Gateway:
         eventually(serving, timeout_s)
 
     def hintgate(self, *arguments: Any) -> str:
-        command = [BIN / "hintgate", *map(str, arguments)]
+        command = [str(BIN / "hintgate"), *map(str, arguments)]
         return subprocess.check_output(command, cwd=self.folder, env=self.environment, text=True)
 
 

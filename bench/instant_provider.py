@@ -17,17 +17,11 @@ STREAM_CHUNKS = 500
 SLOW_S = 5
 _OPENING = "The invoice is from Acme Corporation, and its total comes to 1,284 dollars."
 _ANSWER = json.dumps(
-    {
-        "vendor": "Acme Corporation",
-        "total": 1284.5,
-        "items": [{"name": "Anvil", "price": 428.17}] * 3,
-    }
+    {"vendor": "Acme Corporation", "total": 1284.5, "items": [{"name": "Anvil", "price": 428.17}] * 3}
 )
 _USAGE = {"prompt_tokens": 3000, "completion_tokens": 60, "total_tokens": 3060}
 _ENVELOPE = {"id": "chatcmpl-1", "created": 1, "model": "bench"}
-_STREAM_HEAD = (
-    b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
-)
+_STREAM_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 
 _counts: Counter[str] = Counter()
 
@@ -40,15 +34,9 @@ def _response(body: bytes) -> bytes:
 
 
 def _completion(text: str, finish_reason: str = "stop") -> bytes:
-    choice = {
-        "index": 0,
-        "message": {"role": "assistant", "content": text},
-        "finish_reason": finish_reason,
-    }
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
     return _response(
-        json.dumps(
-            {**_ENVELOPE, "object": "chat.completion", "choices": [choice], "usage": _USAGE}
-        ).encode()
+        json.dumps({**_ENVELOPE, "object": "chat.completion", "choices": [choice], "usage": _USAGE}).encode()
     )
 
 
@@ -58,9 +46,7 @@ def _event(data: str) -> bytes:
 
 def _chunk(delta: dict[str, str], finish_reason: str | None = None, **fields: Any) -> bytes:
     choices = [{"index": 0, "delta": delta, "finish_reason": finish_reason}]
-    return _event(
-        json.dumps({**_ENVELOPE, "object": "chat.completion.chunk", "choices": choices, **fields})
-    )
+    return _event(json.dumps({**_ENVELOPE, "object": "chat.completion.chunk", "choices": choices, **fields}))
 
 
 _GOOD, _BAD, _HINT = _completion(_ANSWER), _completion("{}"), _completion(_ANSWER[:30], "length")
@@ -107,9 +93,7 @@ class _Connection(asyncio.Protocol):
         elif b"REFUSED" not in body or b"<opening>" in body:
             self._write(_GOOD)
         else:
-            self._write(
-                _BAD if b"luna" in body else _HINT if b"max_completion_tokens" in body else _GOOD
-            )
+            self._write(_BAD if b"luna" in body else _HINT if b"max_completion_tokens" in body else _GOOD)
 
     def _stream(self, position: int) -> None:
         """One write for each chunk, as a real server does."""
@@ -123,9 +107,7 @@ class _Connection(asyncio.Protocol):
 
 
 async def main(port: int) -> None:
-    server = await asyncio.get_running_loop().create_server(
-        _Connection, "127.0.0.1", port, backlog=4096
-    )
+    server = await asyncio.get_running_loop().create_server(_Connection, "127.0.0.1", port, backlog=4096)
     await server.serve_forever()
 
 

@@ -23,10 +23,7 @@ _WORKER_COUNTS = (1, 2, 3)
 
 
 def _time_all(
-    url: str,
-    process: subprocess.Popen[bytes],
-    loads: dict[str, Workload],
-    options: argparse.Namespace,
+    url: str, process: subprocess.Popen[bytes], loads: dict[str, Workload], options: argparse.Namespace
 ) -> Results:
     time.sleep(10)
     results: Results = {"idle": [{"mb": memory_mb(process)}]}
@@ -57,9 +54,7 @@ def _best_worker_count(provider_url: str, workload: Workload, seconds: int) -> i
     return max(_WORKER_COUNTS, key=per_s)
 
 
-def _row(
-    name: str, ours: list[Figures], theirs: list[Figures], read: Callable[[Figures], float]
-) -> str:
+def _row(name: str, ours: list[Figures], theirs: list[Figures], read: Callable[[Figures], float]) -> str:
     """Medians; the ratio's spread runs from the least to the most that any two rounds give."""
     a, b = list(map(read, ours)), list(map(read, theirs))
     failed = [int(sum(figures.get("failed", 0) for figures in side)) for side in (ours, theirs)]
@@ -67,19 +62,10 @@ def _row(
     return f"| {name} | {median(a):,.1f} | {median(b):,.1f} | {ratio} | {failed[0]}, {failed[1]} |"
 
 
-def _print_table(
-    ours: Results, theirs: Results, direct: Results, loads: dict[str, Workload]
-) -> None:
+def _print_table(ours: Results, theirs: Results, direct: Results, loads: dict[str, Workload]) -> None:
     def row(title: str, name: str, figure: str, scale: float = 1) -> None:
         floor = direct[name][0][figure] if name in direct else 0
-        print(
-            _row(
-                title,
-                ours[name],
-                theirs.get(name) or ours[_MAIN],
-                lambda f: (f[figure] - floor) * scale,
-            )
-        )
+        print(_row(title, ours[name], theirs.get(name) or ours[_MAIN], lambda f: (f[figure] - floor) * scale))
 
     print("| Workload | hintgate | LiteLLM | Ratio (spread) | Failed |\n|---|--:|--:|--:|--:|")
     for name, workload in loads.items():
@@ -89,11 +75,7 @@ def _print_table(
         elif name == _STREAMS:
             row(f"{name}, chunks/s", name, "per_s", STREAM_CHUNKS)
         else:
-            row(
-                f"{name}, requests/s{' (against our chat route)' * workload.ours_only}",
-                name,
-                "per_s",
-            )
+            row(f"{name}, requests/s{' (against our chat route)' * workload.ours_only}", name, "per_s")
     row("first token, added ms", "first token", "p50_ms")
     row("2,000 in flight, added p99 ms", "in flight", "p99_ms")
     for name in ("idle", _MAIN, "in flight"):
@@ -105,9 +87,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=5)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "--workers", type=int, help="LiteLLM's workers; by default its best of 1, 2 and 3"
-    )
+    parser.add_argument("--workers", type=int, help="LiteLLM's workers; by default its best of 1, 2 and 3")
     options = parser.parse_args()
     loads = workloads(options.seed)
 
@@ -118,18 +98,14 @@ def main() -> None:
         }
         workers = options.workers or _best_worker_count(provider_url, loads[_MAIN], options.seconds)
         with contestants.litellm(provider_url, workers) as (url, process):
-            theirs = _time_all(
-                url, process, {n: w for n, w in loads.items() if not w.ours_only}, options
-            )
+            theirs = _time_all(url, process, {n: w for n, w in loads.items() if not w.ours_only}, options)
         with contestants.hintgate(provider_url) as gateway:
             ours = _time_all(gateway.url, gateway.process, loads, options)
             time.sleep(3)
             report = json.loads(gateway.hintgate("report", "--config", "config.yaml", "--json"))
         traces = httpx.get(f"{provider_url}/counts").json()["traces"]
     _print_table(ours, theirs, direct, loads)
-    print(
-        f"\nLiteLLM had {workers} workers. hintgate recorded {report['requests']:,} requests and exported {traces:,} traces."
-    )
+    print(f"\nLiteLLM: {workers} workers. hintgate: {report['requests']:,} rows, {traces:,} traces.")
     print("Outcomes:", {name: kind["outcomes"] for name, kind in report["kinds"].items()})
 
 

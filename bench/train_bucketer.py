@@ -13,21 +13,12 @@ from serve_app.dialects.chat.request import ChatRequest
 from serve_app.pairs import read_pairs
 
 # One file for each set of questions, so that none is both trained on and held out.
-SETS = (
-    "mmlu_mixtral_gpt4_labels",
-    "gsm8k_mixtral_gpt4",
-    "humaneval_gpt35_gpt4",
-    "mbpp_starcoder_gpt35",
-)
+SETS = ("mmlu_mixtral_gpt4_labels", "gsm8k_mixtral_gpt4", "humaneval_gpt35_gpt4", "mbpp_starcoder_gpt35")
 
 
 def main(folder: Path) -> None:
     rows = [
-        (
-            name,
-            list(slots_of(excerpt(ChatRequest.parse(pair.request()).for_gates.question))),
-            grades,
-        )
+        (name, list(slots_of(excerpt(ChatRequest.parse(pair.request()).for_gates.question))), grades)
         for name in SETS
         for pair in read_pairs(folder / f"{name}.jsonl.gz")
         if (grades := grade(pair, None))

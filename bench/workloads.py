@@ -43,26 +43,17 @@ def workloads(seed: int) -> dict[str, Workload]:
         return " ".join(random.choices(words, k=round(size / 6.5 * random.uniform(0.95, 1.05))))
 
     def tool(number: int) -> Body:
-        properties = {
-            word: {"type": "string", "description": text(40)} for word in random.sample(words, 4)
-        }
+        properties = {word: {"type": "string", "description": text(40)} for word in random.sample(words, 4)}
         parameters = {"type": "object", "properties": properties, "required": list(properties)[:2]}
         return {
             "type": "function",
-            "function": {
-                "name": f"tool_{number}",
-                "description": text(100),
-                "parameters": parameters,
-            },
+            "function": {"name": f"tool_{number}", "description": text(100), "parameters": parameters},
         }
 
     prompts = [text(12_000) for _ in range(20)]
     usual = [chat(prompt, _SCHEMA) for prompt in prompts]
     image = f"data:image/png;base64,{base64.b64encode(random.randbytes(3_750_000)).decode()}"
-    pictured = [
-        {"type": "text", "text": text(100)},
-        {"type": "image_url", "image_url": {"url": image}},
-    ]
+    pictured = [{"type": "text", "text": text(100)}, {"type": "image_url", "image_url": {"url": image}}]
     fresh = _SCHEMA | {"properties": _SCHEMA["properties"] | {"field_@N@": {"type": "string"}}}
     # The shape that pydantic gives nested models, which is validated in a helper process.
     referring = _SCHEMA | {"$defs": {"item": _ITEM}}
@@ -70,13 +61,11 @@ def workloads(seed: int) -> dict[str, Workload]:
         "items": {"type": "array", "items": {"$ref": "#/$defs/item"}}
     }
     refused = [
-        chat(f"REFUSED {prompts[0]}", _SCHEMA, model)
-        for model in ("auto/plain", "auto/plain", "auto/hinted")
+        chat(f"REFUSED {prompts[0]}", _SCHEMA, model) for model in ("auto/plain", "auto/plain", "auto/hinted")
     ]
     flat = {"type": "json_schema", "schema": _SCHEMA}
     responses = [
-        {"model": "auto", "input": p, "text": {"format": flat | {"name": "invoice"}}}
-        for p in prompts
+        {"model": "auto", "input": p, "text": {"format": flat | {"name": "invoice"}}} for p in prompts
     ]
     messages = [chat(p, max_tokens=500, output_config={"format": flat}) for p in prompts]
     return {

@@ -55,8 +55,7 @@ class Chain:
     def must_hold_back(self, request: Request) -> bool:
         """Whether sending an answer before its end could send one that must never be served."""
         return any(
-            gate.needs_whole_answer(request) and gate.is_binding(request)
-            for gate in self.gates.values()
+            gate.needs_whole_answer(request) and gate.is_binding(request) for gate in self.gates.values()
         )
 
     async def start(self) -> None:
@@ -66,9 +65,7 @@ class Chain:
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from error
 
-    async def judge(
-        self, request: Request, answer: Answer, subject: Subject = "answer"
-    ) -> Judgement:
+    async def judge(self, request: Request, answer: Answer, subject: Subject = "answer") -> Judgement:
         refused_by = reason = repaired = risk = None
         binding = False
         passed = []

@@ -102,7 +102,7 @@ def _of_numbers(question: str, text: str, final: object) -> Iterator[Feature]:
 def _of_values(request: Request, answer: Answer, question: str) -> Iterator[Feature]:
     try:
         values = list(json_text.leaves(json_text.documents(answer)))[:200]
-    except (ValueError, RecursionError):
+    except (ValueError, ArithmeticError, RecursionError):
         yield "broken_json", bool(answer.tool_calls) or answer.text.lstrip()[:1] in ("{", "[")
         return
     source = Source(_ends(request.prompt) + question)
@@ -156,15 +156,9 @@ def _of_samples(answer: Answer, final: object, field: str | None) -> Iterator[Fe
     theirs = [set(_WORD.findall(_ends(_all_text(sample)))) for sample in answer.samples]
     yield "samples_agreeing", agreeing / len(others)
     yield "no_sample_agrees", agreeing == 0
-    yield (
-        "samples_agree_on_another",
-        any(o not in (None, final) and others.count(o) > 1 for o in others),
-    )
+    yield ("samples_agree_on_another", any(o not in (None, final) and others.count(o) > 1 for o in others))
     yield "samples_without_final", others.count(None) / len(others)
-    yield (
-        "samples_word_overlap",
-        sum(_share(len(said & t), len(said | t)) for t in theirs) / len(theirs),
-    )
+    yield ("samples_word_overlap", sum(_share(len(said & t), len(said | t)) for t in theirs) / len(theirs))
     yield "samples_length", log1p(sum(len(_all_text(s)) for s in answer.samples) / len(others))
 
 
@@ -176,10 +170,7 @@ def features(request: Request, answer: Answer, field: str | None = None) -> dict
     """A feature that does not apply to this answer is left out, and counts as zero."""
     question, text = _ends(request.question), _ends(_all_text(answer))
     final = final_answer(answer, field)
-    found = {
-        "no_final_answer": float(final is None),
-        "cut_off": float(answer.finish_reason == "length"),
-    }
+    found = {"no_final_answer": float(final is None), "cut_off": float(answer.finish_reason == "length")}
     found.update(_of_words(question, text))
     found.update(_of_numbers(question, text, final))
     found.update(_of_values(request, answer, question))

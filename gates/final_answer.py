@@ -59,6 +59,13 @@ def _from_prose(text: str) -> Hashable | None:
 def final_answer(answer: Answer, field: str | None = None) -> Hashable | None:
     """The tool calls, JSON (or its `field`), choice or closing number; None if there is none."""
     try:
+        return _final_answer(answer, field)
+    except (ArithmeticError, RecursionError):
+        return None
+
+
+def _final_answer(answer: Answer, field: str | None) -> Hashable | None:
+    try:
         documents = json_text.documents(answer)
     except ValueError:
         return None if answer.tool_calls else _from_prose(answer.text)

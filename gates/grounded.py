@@ -50,7 +50,5 @@ class Grounded(Gate):
         source = Source(request.prompt)
         for path in self.fields or ("",):
             if not all(v in source for v in json_text.leaves(json_text.select(documents, path))):
-                return Verdict(
-                    f"`{path}` is not in the request" if path else "a value is not in the request"
-                )
+                return Verdict(f"`{path}` is not in the request" if path else "a value is not in the request")
         return PASS

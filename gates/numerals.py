@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?|(?<![\w.])\.\d++", re.ASCII)
+NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3}){1,10}+(?!\d)|\d++)(?:\.\d++)?|(?<![\w.])\.\d++", re.ASCII)
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve"
 _WORDS = {word: Decimal(value) for value, word in enumerate(_SMALL.split())}
 _WORD = re.compile(rf"\b(?:{'|'.join(_WORDS)})\b")

@@ -84,12 +84,6 @@ class Rules(Gate):
                 try:
                     if not evaluator.eval(rule, previously_parsed=tree):
                         return Verdict(f"breaks `{rule}`")
-                except (
-                    InvalidExpression,
-                    LookupError,
-                    TypeError,
-                    ValueError,
-                    ArithmeticError,
-                ) as error:
+                except (InvalidExpression, LookupError, TypeError, ValueError, ArithmeticError) as error:
                     return Verdict(f"cannot evaluate `{rule}`: {type(error).__name__}")
         return PASS

@@ -9,7 +9,7 @@ import jsonschema_rs
 
 from gates.workers import WorkerError, WorkerPool
 
-_UNBOUNDED_KEYWORD = re.compile(rb'"(?:\$ref|\$dynamicRef|\$recursiveRef|pattern|unevaluated)')
+_UNBOUNDED_KEYWORD = re.compile(rb'"(?:\$ref|\$dynamicRef|\$recursiveRef|pattern|unevaluated|unique)')
 _INLINE_BYTES = 32 * 1024
 _REMEMBERED = 50_000
 
@@ -25,9 +25,7 @@ def is_tame(schema: bytes) -> bool:
 def is_draft7(document: Any) -> bool:
     """Schemas that name no draft are 2020-12, unless they make sense only in draft 7."""
     return (
-        isinstance(document, dict)
-        and "$schema" not in document
-        and not jsonschema_rs.meta.is_valid(document)
+        isinstance(document, dict) and "$schema" not in document and not jsonschema_rs.meta.is_valid(document)
     )
 
 
@@ -56,11 +54,7 @@ async def vet(schema: bytes) -> str | None:
     if hash(schema) in _usable:
         return None
     try:
-        flaw = (
-            find_flaw(schema)
-            if is_tame(schema)
-            else await _workers.run(find_flaw, schema, timeout_s=2)
-        )
+        flaw = find_flaw(schema) if is_tame(schema) else await _workers.run(find_flaw, schema, timeout_s=2)
     except (TimeoutError, WorkerError):
         return "it is too costly to compile"
     if flaw is None:

@@ -12,7 +12,7 @@ from pydantic import PositiveFloat, PositiveInt
 from gates.base import PASS, Answer, CodeTests, Gate, Request, Verdict
 from gates.sandbox import Sandbox
 
-_FENCED = re.compile(r"^```(\w*)[^\n]*\n(.*?)(?:^```|\Z)", re.DOTALL | re.MULTILINE)
+_FENCED = re.compile(r"^```(\w*+)[^\n]*+\n(.*?)(?:^```|\Z)", re.DOTALL | re.MULTILINE)
 
 # Success is a token printed at the end, since the answer's code can exit with any status it likes.
 _HARNESS = """

@@ -18,11 +18,7 @@ class ToolArgs(Gate):
         if not answer.tool_calls:
             if answer.finish_reason in ("tool_calls", "function_call"):
                 return Verdict("ended in a tool call but made none")
-            return (
-                Verdict("made no call, though tool_choice demands one")
-                if request.must_call
-                else PASS
-            )
+            return Verdict("made no call, though tool_choice demands one") if request.must_call else PASS
         calls = []
         for call in answer.tool_calls:
             if call.name not in request.tools:

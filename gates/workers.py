@@ -55,16 +55,12 @@ class WorkerPool:
         self._threads = ThreadPoolExecutor(size, thread_name_prefix="gate-worker")
         self._local = threading.local()
 
-    async def run(
-        self, function: Callable[..., Any], *args: Any, timeout_s: float, cpu_s: float = 0
-    ) -> Any:
+    async def run(self, function: Callable[..., Any], *args: Any, timeout_s: float, cpu_s: float = 0) -> Any:
         """Call `function` in a worker. Raises TimeoutError or WorkerError.
 
         Passing `cpu_s` interrupts the function and keeps the worker; passing `timeout_s` kills it.
         """
-        return await asyncio.wrap_future(
-            self._threads.submit(self._run, (function, args, cpu_s), timeout_s)
-        )
+        return await asyncio.wrap_future(self._threads.submit(self._run, (function, args, cpu_s), timeout_s))
 
     def _run(self, job: tuple[Any, ...], timeout_s: float) -> Any:
         try:

@@ -70,13 +70,17 @@ def init() -> None:
 @commands.command()
 def check(config: ConfigArgument) -> None:
     """Validate a config, its secrets, prices and gates, without starting Ray."""
-    from serve_app.config_file import load
+    from serve_app.config_file import misses_disconnects, read_yaml, settings_in
     from serve_app.preflight import preflight
 
-    preflight(settings := load(config))
-    print(
-        f"{config} is valid. Models: {', '.join(settings.models)}. Kinds: {', '.join(settings.kinds)}."
-    )
+    preflight(settings := settings_in(whole := read_yaml(config), config.parent))
+    if misses_disconnects(whole):
+        print(
+            "controller_options: HAProxy will miss callers who leave, and their model calls will run on. "
+            "Copy RAY_SERVE_HAPROXY_BALANCE_ALGORITHM from the starter configs.",
+            file=sys.stderr,
+        )
+    print(f"{config} is valid. Models: {', '.join(settings.models)}. Kinds: {', '.join(settings.kinds)}.")
 
 
 @commands.command()
@@ -100,9 +104,7 @@ def force_strong(
     kinds: Annotated[list[str], Argument(help="Kinds, or '*' for all.")],
     off: Annotated[bool, Option("--off", help="Give them back to the cascade.")] = False,
     address: Annotated[str, Option(help="Ray's dashboard.")] = "http://127.0.0.1:8265",
-    rayservice: Annotated[
-        str | None, Option(help="Edit this RayService with kubectl instead.")
-    ] = None,
+    rayservice: Annotated[str | None, Option(help="Edit this RayService with kubectl instead.")] = None,
     namespace: Annotated[str, Option(help="The RayService's namespace.")] = "hintgate",
 ) -> None:
     """The kill switch: send kinds straight to the strong model, with no restart."""
@@ -110,9 +112,7 @@ def force_strong(
 
     change = turning(kinds, on=not off)
     forced = (
-        flip_in_kubernetes(rayservice, namespace, change)
-        if rayservice
-        else flip_in_serve(address, change)
+        flip_in_kubernetes(rayservice, namespace, change) if rayservice else flip_in_serve(address, change)
     )
     print(f"Forced to the strong model: {', '.join(forced) or 'nothing'}")
 
@@ -122,9 +122,7 @@ def estimate(
     requests: Annotated[
         Path | None, Argument(metavar="[REQUESTS]", help="JSON Lines of chat requests or pairs.")
     ] = None,
-    config: Annotated[
-        Path | None, Option(help="Take the models and the hint from this config.")
-    ] = None,
+    config: Annotated[Path | None, Option(help="Take the models and the hint from this config.")] = None,
     kind: Kind = "default",
     cheap: Annotated[
         str, Option(help="A model, or IN/OUT[/CACHED] in USD per million tokens.")
@@ -134,18 +132,12 @@ def estimate(
     output_tokens: Annotated[int, Option(min=1, max=10**9)] = 700,
     monthly_requests: Annotated[int, Option(min=1, max=10**15)] = 1_000_000,
     escalation_rate: Annotated[float, Option(min=0, max=1)] = 0.15,
-    rescue_rate: Annotated[
-        float | None, Option(min=0, max=1, help="[default: the kind's, or 0.5]")
-    ] = None,
-    hint_share: Annotated[
-        float | None, Option(min=0, max=1, help="[default: the kind's, or 0.2]")
-    ] = None,
+    rescue_rate: Annotated[float | None, Option(min=0, max=1, help="[default: the kind's, or 0.5]")] = None,
+    hint_share: Annotated[float | None, Option(min=0, max=1, help="[default: the kind's, or 0.2]")] = None,
     hint_form: Annotated[
         Literal["text", "prefill"] | None, Option(help="[default: the kind's, or text]")
     ] = None,
-    cache_share: Annotated[
-        float, Option(min=0, max=1, help="The share of the prompt that is cached.")
-    ] = 0,
+    cache_share: Annotated[float, Option(min=0, max=1, help="The share of the prompt that is cached.")] = 0,
     as_json: AsJson = False,
     chart: Chart = None,
 ) -> None:
@@ -154,21 +146,13 @@ def estimate(
     from serve_app.analysis.terminal import show_estimate
     from serve_app.providers.calls import HintChoice
 
-    pairing = (
-        estimating.pairing_in(config, kind) if config else estimating.pairing_of(cheap, strong)
-    )
+    pairing = estimating.pairing_in(config, kind) if config else estimating.pairing_of(cheap, strong)
     hint = HintChoice(
         hint_form or pairing.hint.form, pairing.hint.share if hint_share is None else hint_share
     )
     rescue_rate = pairing.rescue_prior if rescue_rate is None else rescue_rate
-    scenario = estimating.Scenario(
-        pairing, monthly_requests, escalation_rate, cache_share, hint, rescue_rate
-    )
-    shapes = (
-        estimating.shapes_in(requests, output_tokens)
-        if requests
-        else {(input_tokens, output_tokens): 1}
-    )
+    scenario = estimating.Scenario(pairing, monthly_requests, escalation_rate, cache_share, hint, rescue_rate)
+    shapes = estimating.shapes_in(requests, output_tokens) if requests else {(input_tokens, output_tokens): 1}
     result = estimating.estimate(scenario, shapes)
     if chart:
         from serve_app.analysis.charts import monthly_costs
@@ -183,9 +167,7 @@ def report(
     days: Annotated[int | None, Option(min=1, help="Only the last so many UTC days.")] = None,
     request: Annotated[str | None, Option(help="Print this request's row instead.")] = None,
     as_json: AsJson = False,
-    html: Annotated[
-        Path | None, Option(help="Also write the dashboard's page to this file.")
-    ] = None,
+    html: Annotated[Path | None, Option(help="Also write the dashboard's page to this file.")] = None,
 ) -> None:
     """Spend, savings, outcomes and latency, from the ledger."""
     from serve_app.analysis.report import build_report
@@ -198,9 +180,7 @@ def report(
         if html:
             from serve_app.analysis.page import render_page
 
-            html.write_text(
-                render_page(settings, store, days, request, served=False), encoding="utf-8"
-            )
+            html.write_text(render_page(settings, store, days, request, served=False), encoding="utf-8")
         if request is None:
             _show(build_report(settings, store, days), as_json, show_report)
         elif row := queries.find_request(store, request):
@@ -247,9 +227,7 @@ def replay(
     config: Config,
     kind: Kind = "default",
     as_json: AsJson = False,
-    rows: Annotated[
-        Path | None, Option(help="Write each row's id, outcome, cost_usd and risk here.")
-    ] = None,
+    rows: Annotated[Path | None, Option(help="Write each row's id, outcome, cost_usd and risk here.")] = None,
     chart: Chart = None,
 ) -> None:
     """Run recorded pairs through the real cascade, with no Ray and no provider."""
@@ -281,8 +259,7 @@ def tune(
     out: Annotated[Path, Option(help="The folder for config.yaml and its weights.")],
     kind: Kind = "default",
     max_samples: Annotated[
-        int | None,
-        Option(min=1, max=17, help="Cheap answers a request may use, the first included."),
+        int | None, Option(min=1, max=17, help="Cheap answers a request may use, the first included.")
     ] = None,
     quality: Annotated[
         float, Option(min=0, max=1, help="The share of the strong model's accuracy to keep.")

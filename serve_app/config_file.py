@@ -143,9 +143,7 @@ def parse_settings(args: dict[str, Any], *also_in: Path) -> Settings:
     # Every kind inherits the default's mistakes.
     prefix = "kinds.default."
     inherited = tuple("." + line.removeprefix(prefix) for line in lines if line.startswith(prefix))
-    raise UserError(
-        "\n".join(x for x in lines if x.startswith(prefix) or not x.endswith(inherited))
-    )
+    raise UserError("\n".join(x for x in lines if x.startswith(prefix) or not x.endswith(inherited)))
 
 
 def settings_in(config: Any, *also_in: Path) -> Settings:
@@ -158,6 +156,12 @@ def settings_in(config: Any, *also_in: Path) -> Settings:
     for deployment in application.get("deployments") or ():
         _check_deployment(deployment, settings)
     return settings
+
+
+def misses_disconnects(config: Any) -> bool:
+    """Whether the config turns HAProxy on and leaves its request splicing on."""
+    text = str(config.get("controller_options"))
+    return "RAY_SERVE_ENABLE_HA_PROXY" in text and "no option splice-request" not in text
 
 
 def load(path: Path) -> Settings:

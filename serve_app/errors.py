@@ -2,6 +2,8 @@
 
 import logging
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 log = logging.getLogger("ray.serve")
 """Serve writes this logger to each replica's own file."""
@@ -37,6 +39,17 @@ def invalid(param: str, problem: str) -> ApiError:
 def unsupported(param: str, why: str = "") -> ApiError:
     message = f"`{param}` is not supported{why and ': '}{why}."
     return ApiError(400, "unsupported_parameter", message, param=param)
+
+
+@contextmanager
+def blaming_the_request() -> Iterator[None]:
+    """Around translating a request, whose inner fields are checked only by being read."""
+    try:
+        yield
+    except KeyError as missing:
+        raise ApiError(400, "invalid_request", f"The field {missing} is missing.") from None
+    except (TypeError, AttributeError) as error:
+        raise ApiError(400, "invalid_request", f"A field has the wrong type: {error}.") from None
 
 
 class UserError(Exception):

@@ -20,9 +20,7 @@ Change = Callable[[set[str], set[str]], set[str]]
 def turning(kinds: list[str], *, on: bool) -> Change:
     def change(forced: set[str], known: set[str]) -> set[str]:
         if unknown := set(kinds) - known - {"*"}:
-            raise UserError(
-                f"`{min(unknown)}` is not a kind; the gateway has {', '.join(sorted(known))}"
-            )
+            raise UserError(f"`{min(unknown)}` is not a kind; the gateway has {', '.join(sorted(known))}")
         if on:
             return forced | set(kinds)
         return set() if "*" in kinds else (known if "*" in forced else forced) - set(kinds)
@@ -55,8 +53,7 @@ def flip_in_serve(address: str, change: Change) -> list[str]:
         with httpx.Client(headers=_authorization(), timeout=30, trust_env=False) as ray:
             running = ray.get(url).raise_for_status().json()
             deployed = [
-                application["deployed_app_config"]
-                for application in running["applications"].values()
+                application["deployed_app_config"] for application in running["applications"].values()
             ]
             config = {
                 name: running[name]
@@ -77,9 +74,7 @@ def flip_in_serve(address: str, change: Change) -> list[str]:
 
 def _kubectl(*arguments: str) -> str:
     try:
-        return subprocess.run(
-            ["kubectl", *arguments], check=True, capture_output=True, text=True
-        ).stdout
+        return subprocess.run(["kubectl", *arguments], check=True, capture_output=True, text=True).stdout
     except FileNotFoundError:
         raise UserError("`kubectl` is not on the PATH") from None
     except subprocess.CalledProcessError as error:

@@ -48,8 +48,5 @@ def serve_run(config: Path, home: Path, port: int) -> int:
         while server.poll() is None and not is_serving(url):
             time.sleep(0.5)
         if server.poll() is None:
-            print(
-                f"\nhintgate is serving at {url}/v1 and {url}/dashboard. Ctrl-C stops it.",
-                flush=True,
-            )
+            print(f"\nhintgate is serving at {url}/v1 and {url}/dashboard. Ctrl-C stops it.", flush=True)
     return server.returncode

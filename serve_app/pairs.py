@@ -34,9 +34,7 @@ class Recorded(Struct, omit_defaults=True):
         for position, call in enumerate(self.tool_calls or ()):
             function = call.get("function", call)
             arguments = function.get("arguments", "")
-            text = (
-                arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
-            )
+            text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
             made = tool_call(call.get("id") or f"call_{position}", function.get("name", ""), text)
             calls.append(call if "custom" in call else made)
         return calls
@@ -88,9 +86,7 @@ def read_lines(path: Path, line_type: Any) -> Iterator[tuple[int, Any]]:
     decoder = msgspec.json.Decoder(line_type)
     number, is_empty = 0, True
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(
-            path, "rt", encoding="utf-8-sig"
-        ) as file:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
             while line := file.readline(_MAX_LINE_CHARS):
                 number += 1
                 if len(line) == _MAX_LINE_CHARS:

@@ -34,11 +34,7 @@ Amount = Annotated[float, Field(ge=0)]
 class Section(BaseModel):
     # A key pasted where its variable's name belongs must not be echoed in the error.
     model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        hide_input_in_errors=True,
-        defer_build=True,
+        extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
     )
 
 
@@ -143,9 +139,7 @@ class KindSettings(Section):
         if len(listed) < len(entries):
             raise ValueError("names a gate twice")
         implied: dict[str, Any] = {name: {} for name in _IMPLIED_GATES if name not in listed}
-        gates = {
-            name: options for name, options in (implied | listed).items() if options is not None
-        }
+        gates = {name: options for name, options in (implied | listed).items() if options is not None}
         if "schema" in gates and info.data.get("answer_schema") is not None:
             gates["schema"] = {"document": info.data["answer_schema"], **gates["schema"]}
         for name, options in gates.items():
@@ -218,10 +212,7 @@ class Settings(Section):
     def _inherit(cls, kinds: Any) -> Any:
         if not isinstance(kinds, dict) or "default" not in kinds:
             raise ValueError("needs a kind named `default`")
-        return {
-            name: merged(kinds["default"], {} if own is None else own)
-            for name, own in kinds.items()
-        }
+        return {name: merged(kinds["default"], {} if own is None else own) for name, own in kinds.items()}
 
     def _references(self) -> Iterator[tuple[str, str, str]]:
         """Each setting that names something: its place, the name, and the section that must have it."""

@@ -28,11 +28,7 @@ def _options(*colors: str, **options: Any) -> dict[str, Any]:
         **sizes,
     )
     shared = {"style": style, "js": [], "width": 1100, "height": 300, "legend_at_bottom": True}
-    return (
-        shared
-        | {"legend_at_bottom_columns": 5, "truncate_label": -1, "truncate_legend": -1}
-        | options
-    )
+    return shared | {"legend_at_bottom_columns": 5, "truncate_label": -1, "truncate_legend": -1} | options
 
 
 def spend_over_time(periods: list[dict[str, Any]]) -> bytes:
@@ -80,11 +76,7 @@ def cost_against_quality(replayed: dict[str, Any]) -> bytes:
         value_formatter="{:.0%}".format,
         **options,
     )
-    chart.add(
-        "Any threshold",
-        [(p["cost_usd"], p["accuracy"]) for p in replayed["curve"]],
-        show_dots=False,
-    )
+    chart.add("Any threshold", [(p["cost_usd"], p["accuracy"]) for p in replayed["curve"]], show_dots=False)
     points = {
         "This policy": replayed,
         **{name.title(): replayed[name] for name in ("cheap", "strong", "oracle")},

@@ -35,11 +35,7 @@ def curve(escalations: Iterable[Escalation]) -> list[Point]:
     points = [Point(0, 0, 0)]
     for _, tied in groupby(ordered, key=lambda escalation: escalation.risk):
         for escalation in tied:
-            count, gain, extra_usd = (
-                count + 1,
-                gain + escalation.gain,
-                extra_usd + escalation.extra_usd,
-            )
+            count, gain, extra_usd = (count + 1, gain + escalation.gain, extra_usd + escalation.extra_usd)
         points.append(Point(count / len(ordered), gain / len(ordered), extra_usd / len(ordered)))
     return points
 
@@ -61,7 +57,5 @@ def measures(points: list[Point]) -> Measures | None:
     if (gap := points[-1].gain) <= 0:
         return None
     return Measures(
-        100 * reaching(points, 0.5).share,
-        100 * reaching(points, 0.8).share,
-        mean_gain(points) / gap,
+        100 * reaching(points, 0.5).share, 100 * reaching(points, 0.8).share, mean_gain(points) / gap
     )

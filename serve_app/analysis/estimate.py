@@ -53,9 +53,7 @@ def _prices(text: str) -> Prices:
         amounts = zip(("input", "output", "cache_read"), map(float, text.split("/")), strict=False)
         return Prices(text, None, Price(**dict(amounts)))
     except (LookupError, ValueError):
-        raise UserError(
-            f"no price is known for `{text}`; give it as IN/OUT, such as 0.2/1.2"
-        ) from None
+        raise UserError(f"no price is known for `{text}`; give it as IN/OUT, such as 0.2/1.2") from None
 
 
 def pairing_of(cheap: str, strong: str) -> Pairing:
@@ -67,11 +65,7 @@ def pairing_in(config: Path, kind: str) -> Pairing:
     form = forms_for(policy, ChatRequest.parse({"messages": [{"role": "user"}]}))[0]
     hint, samplers = policy.settings.hint, tuple(model.prices for model in policy.samplers)
     return Pairing(
-        policy.cheap.prices,
-        policy.strong.prices,
-        samplers,
-        HintChoice(form, hint.share),
-        hint.rescue_prior,
+        policy.cheap.prices, policy.strong.prices, samplers, HintChoice(form, hint.share), hint.rescue_prior
     )
 
 
@@ -114,8 +108,7 @@ def _per_request(scenario: Scenario, shapes: Shapes, cache_share: float) -> dict
         "all_strong": strong_usd,
         "perfect_router": (1 - escalating) * one_cheap_usd + escalating * strong_usd,
         "cascade": cheap_usd + escalating * strong_usd,
-        "shepherding": cheap_usd
-        + escalating * (hinted_usd + (1 - scenario.rescue_rate) * strong_usd),
+        "shepherding": cheap_usd + escalating * (hinted_usd + (1 - scenario.rescue_rate) * strong_usd),
     }
     return {
         "cache_share": cache_share,

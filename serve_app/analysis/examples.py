@@ -41,9 +41,7 @@ class Examiner:
     def __init__(self, policy: Policy, max_extra_samples: int) -> None:
         self._policy = policy
         self._max_extra_samples = max_extra_samples
-        self.kept = {
-            n: gate for n, gate in policy.chain.gates.items() if not isinstance(gate, Sampling)
-        }
+        self.kept = {n: gate for n, gate in policy.chain.gates.items() if not isinstance(gate, Sampling)}
         self.field = policy.sampling.field if policy.sampling else policy.settings.audit.field
         self.optional = {
             n: make_gate(n, {}) for n in ("arithmetic", "grounded", "tests") if n not in self.kept
@@ -60,9 +58,7 @@ class Examiner:
                 await self.optional["tests"].start()
             except ValueError as error:
                 del self.optional["tests"]
-                self.notes.append(
-                    f"The pairs have tests, but the `tests` gate was not tried: {error}."
-                )
+                self.notes.append(f"The pairs have tests, but the `tests` gate was not tried: {error}.")
 
     async def examine(self, path: Path, pairs: Iterable[tuple[int, Pair]]) -> list[Example]:
         """Rows that cannot be graded are counted and left out."""
@@ -75,14 +71,10 @@ class Examiner:
             self.rows += 1
             request = await request_of(pair, path, line)
             if grades := grade(pair, self.field):
-                examples.append(
-                    await self._example(pair, grades, request.for_gates, request.input_tokens)
-                )
+                examples.append(await self._example(pair, grades, request.for_gates, request.input_tokens))
         return examples
 
-    async def _example(
-        self, pair: Pair, grades: Grades, request: Request, input_tokens: int
-    ) -> Example:
+    async def _example(self, pair: Pair, grades: Grades, request: Request, input_tokens: int) -> Example:
         policy, samples = self._policy, pair.cheap.samples[: self._max_extra_samples]
         usages = [reply_of(policy.cheap, sample, input_tokens).usage for sample in samples]
         example = Example(
@@ -91,10 +83,7 @@ class Examiner:
             array("i", slots_of(excerpt(request.question))),
             reply_of(policy.cheap, pair.cheap, input_tokens).cost_usd,
             reply_of(policy.strong, pair.strong, input_tokens).cost_usd,
-            [
-                Recorded(s.model, usage=usage.to_chat())
-                for s, usage in zip(samples, usages, strict=True)
-            ],
+            [Recorded(s.model, usage=usage.to_chat()) for s, usage in zip(samples, usages, strict=True)],
             input_tokens,
             refused=False,
             refused_by=set(),

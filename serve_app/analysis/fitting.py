@@ -34,14 +34,11 @@ def fit_bucketer(slots: Sequence[Sequence[int]], gain: Floats) -> tuple[Bucketer
     """`gain` is 1 where only the strong model was right, and -1 where only the cheap one was."""
     sizes = np.array([len(row) for row in slots])
     values = np.repeat(np.maximum(sizes, 1) ** -0.5, sizes)
-    x = sparse.csr_matrix(
-        (values, np.concatenate(slots), np.r_[0, sizes.cumsum()]), (len(slots), SLOTS)
-    )
+    x = sparse.csr_matrix((values, np.concatenate(slots), np.r_[0, sizes.cumsum()]), (len(slots), SLOTS))
 
     def held_out(penalty: float) -> Floats:
         return _held_out(
-            len(gain),
-            lambda train, test: Ridge(penalty).fit(x[train], gain[train]).predict(x[test]),
+            len(gain), lambda train, test: Ridge(penalty).fit(x[train], gain[train]).predict(x[test])
         )
 
     tried = {penalty: held_out(penalty) for penalty in _RIDGE_PENALTIES}
@@ -77,11 +74,7 @@ def fit_risk(
         def predict(train: Any, test: Any) -> Any:
             train = train[teaches[train]]
             one_sort = wrong[train].all() or not wrong[train].any()
-            return (
-                wrong[teaches].mean()
-                if one_sort
-                else fit(freedom, train).predict_proba(x[test])[:, 1]
-            )
+            return wrong[teaches].mean() if one_sort else fit(freedom, train).predict_proba(x[test])[:, 1]
 
         return _held_out(len(wrong), predict)
 

@@ -18,17 +18,13 @@ _RECENT_REQUESTS = 25
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
+        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {
         f.__name__: f for f in (wording.dollars, wording.percent, wording.rate, wording.seconds)
     }
     environment.filters["count"] = "{:,}".format
-    environment.filters["when"] = lambda at: datetime.fromtimestamp(at, UTC).strftime(
-        "%Y-%m-%d %H:%M:%S"
-    )
+    environment.filters["when"] = lambda at: datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M:%S")
     return environment.get_template("page.html")
 
 

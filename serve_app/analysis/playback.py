@@ -41,16 +41,12 @@ async def request_of(pair: Pair, path: Path, line: int) -> ChatRequest:
 def reply_of(model: Model, recorded: Recorded, input_tokens: int) -> Reply:
     """A recording at the config's prices. One with only a label is taken to be of typical length."""
     return priced(
-        model,
-        play(recorded if recorded.has_answer or recorded.usage else _UNRECORDED_ANSWER),
-        input_tokens,
+        model, play(recorded if recorded.has_answer or recorded.usage else _UNRECORDED_ANSWER), input_tokens
     )
 
 
 def recorded_hint(pair: Pair, choice: HintChoice | None) -> RecordedHint | None:
-    return next(
-        (h for h in pair.hints if choice and (h.form, h.share) == (choice.form, choice.share)), None
-    )
+    return next((h for h in pair.hints if choice and (h.form, h.share) == (choice.form, choice.share)), None)
 
 
 class _Recordings:
@@ -72,9 +68,7 @@ class _Recordings:
         elif call.stage == "sample":
             model, recorded = next(self._samples, (model, None))
         elif hint and call.stage == "hint":
-            recorded = Recorded(
-                text=hint.hint, finish_reason="stop" if hint.hint == hint.text else "length"
-            )
+            recorded = Recorded(text=hint.hint, finish_reason="stop" if hint.hint == hint.text else "length")
         elif hint:
             recorded = Recorded(
                 text=hint.text.removeprefix(hint.hint.rstrip()) if call.prefilled else hint.text
@@ -100,9 +94,7 @@ class Playback:
         self.policy = policy_of(settings, kind)
         kinds = {kind: self.policy.settings}
         self._bucketer, self.gates = LocalBucketer(kinds), LocalGates(kinds)
-        self._has_risk_gate = any(
-            isinstance(gate, Risk) for gate in self.policy.chain.gates.values()
-        )
+        self._has_risk_gate = any(isinstance(gate, Risk) for gate in self.policy.chain.gates.values())
         self._evidence = Evidence()
         self._random = Random(0)
         self._at = time.time()
@@ -116,9 +108,7 @@ class Playback:
     async def play(self, pair: Pair, request: ChatRequest) -> Played:
         """A kind in shadow is replayed as if it were live."""
         run = self._run(pair, request)
-        result: Result = await cascade(
-            run, "mode: strong" if self.policy.settings.mode == "strong" else None
-        )
+        result: Result = await cascade(run, "mode: strong" if self.policy.settings.mode == "strong" else None)
         receipt = run.receipt(result.outcome, result.draft, str(pair.id), "")
         if self.policy.settings.learn:
             self._evidence.observe(receipt, self._at)

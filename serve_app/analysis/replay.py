@@ -74,17 +74,12 @@ class _Tally:
             reply_of(*sample, input_tokens).cost_usd for sample in samples
         )
         extra_usd = strong_usd - cheap_usd if routes else strong_usd
-        self.escalations.append(
-            curves.Escalation(played.risk, grades.strong - grades.cheap, extra_usd)
-        )
+        self.escalations.append(curves.Escalation(played.risk, grades.strong - grades.cheap, extra_usd))
 
     def summary(self) -> dict[str, Any]:
         graded = len(self.escalations)
         compared = {
-            name: {
-                "accuracy": self.right[name] / graded if graded else None,
-                "cost_usd": usd(amount),
-            }
+            name: {"accuracy": self.right[name] / graded if graded else None, "cost_usd": usd(amount)}
             for name, amount in self.cost_usd.items()
         }
         basis = "labels" if self.labelled == graded else "mixed" if self.labelled else "agreement"
@@ -121,8 +116,7 @@ class _Tally:
         if measures := curves.measures(points):
             found = measures._asdict()
             found |= {
-                f"cpt{p}_cost_usd": shown(curves.reaching(points, p / 100))["cost_usd"]
-                for p in (50, 80)
+                f"cpt{p}_cost_usd": shown(curves.reaching(points, p / 100))["cost_usd"] for p in (50, 80)
             }
         return found | {"curve": list(map(shown, thinned)) if graded else []}
 
@@ -145,11 +139,6 @@ async def replay(
         if on_row:
             receipt = played.receipt
             on_row(
-                {
-                    "id": pair.id,
-                    "outcome": receipt.outcome,
-                    "cost_usd": receipt.cost_usd,
-                    "risk": played.risk,
-                }
+                {"id": pair.id, "outcome": receipt.outcome, "cost_usd": receipt.cost_usd, "risk": played.risk}
             )
     return tally.summary()

@@ -20,11 +20,7 @@ _HOURLY_UP_TO_S = 4 * DAY_S
 
 
 def _rate(hits: float, trials: float) -> dict[str, Any] | None:
-    return (
-        {"rate": hits / trials, "of": int(trials), "interval": wilson(hits, trials)}
-        if trials
-        else None
-    )
+    return {"rate": hits / trials, "of": int(trials), "interval": wilson(hits, trials)} if trials else None
 
 
 def _counts(amounts: dict[str, float]) -> dict[str, int]:
@@ -48,9 +44,7 @@ def _percentiles(bins: dict[str, float]) -> dict[str, dict[str, float]]:
         numbers, counts = zip(*sorted(counted), strict=True)
         running = list(zip(numbers, accumulate(counts), strict=True))
         found[outcome] = {
-            f"p{p}": bin_latency_s(
-                next(n for n, so_far in running if so_far >= sum(counts) * p / 100)
-            )
+            f"p{p}": bin_latency_s(next(n for n, so_far in running if so_far >= sum(counts) * p / 100))
             for p in (50, 95, 99)
         }
     return found
@@ -63,9 +57,7 @@ def _cascade(sums: Sums, prefix: str) -> dict[str, Any]:
         "requests": int(sum(sums[f"{prefix}outcome"].values())),
         "outcomes": _counts(sums[f"{prefix}outcome"]),
         "escalation": _rate(counts["escalated"], counts["cheap_first"]),
-        "break_even_escalation_rate": 1 - counts["cheap_usd"] / baseline_usd
-        if baseline_usd
-        else None,
+        "break_even_escalation_rate": 1 - counts["cheap_usd"] / baseline_usd if baseline_usd else None,
         "rescue": _rate(counts["rescued"], counts["hints"]),
         "gate_reasons": _counts(sums[f"{prefix}gate"]),
     }
@@ -82,12 +74,7 @@ def _shadow(
     holding_back = None
     if shadow["requests"] < MIN_SHADOWED:
         holding_back = f"needs {MIN_SHADOWED - shadow['requests']} more shadowed requests"
-    elif (
-        saving_usd <= 0
-        or not escalation
-        or break_even is None
-        or escalation["interval"][1] >= break_even
-    ):
+    elif saving_usd <= 0 or not escalation or break_even is None or escalation["interval"][1] >= break_even:
         holding_back = "escalates too often to be sure of a saving"
     elif disagreement and kind and disagreement["rate"] > kind.audit.max_disagreement:
         holding_back = "its accepted answers disagree with the strong model's too often"
@@ -101,9 +88,7 @@ def _shadow(
 def _kind(sums: Sums, kind: KindSettings | None) -> dict[str, Any]:
     audit = defaultdict(float, sums["audit"])
     disagreement = _rate(audit["disagreed"], audit["agreed"] + audit["disagreed"])
-    has_gate = kind is not None and any(
-        gate.checks_correctness for gate in kind.chain().gates.values()
-    )
+    has_gate = kind is not None and any(gate.checks_correctness for gate in kind.chain().gates.values())
     return {
         "mode": kind.mode if kind else "removed",
         **_cascade(sums, ""),

@@ -71,10 +71,7 @@ def show_estimate(result: Result) -> None:
                 f"{row['cache_share']:.0%}",
                 percent(row["hint_share_of_full_answer"]),
                 _rescue_needed(row),
-                *(
-                    dollars(row["monthly_usd"][name])
-                    for name in ("all_strong", "cascade", "shepherding")
-                ),
+                *(dollars(row["monthly_usd"][name]) for name in ("all_strong", "cascade", "shepherding")),
             )
             for row in result["with_caching"]
         ),
@@ -135,21 +132,15 @@ def show_report(report: Result) -> None:
 
 def _show_measures(result: Result) -> None:
     if result.get("apgr") is not None:
-        console.print(
-            f"CPT50 {result['cpt50']:.1f}, CPT80 {result['cpt80']:.1f}, APGR {result['apgr']:.3f}"
-        )
+        console.print(f"CPT50 {result['cpt50']:.1f}, CPT80 {result['cpt80']:.1f}, APGR {result['apgr']:.3f}")
 
 
 def show_replay(result: Result) -> None:
     console.print(f"{result['requests']:,} requests: {_listed(result['outcomes'])}.")
     if result["graded"]:
-        console.print(
-            f"Accuracy is over {result['graded']:,} of them, by {_GRADED_BY[result['graded_by']]}."
-        )
+        console.print(f"Accuracy is over {result['graded']:,} of them, by {_GRADED_BY[result['graded_by']]}.")
     else:
-        console.print(
-            "There are no labels and the answers cannot be compared, so accuracy is unknown."
-        )
+        console.print("There are no labels and the answers cannot be compared, so accuracy is unknown.")
     compared = {
         "this policy": result,
         "cheap alone": result["cheap"],
@@ -168,9 +159,7 @@ def show_replay(result: Result) -> None:
     if result["graded"]:
         console.print(f"Wrong answers that passed every gate: {result['wrong_passed']:,}")
     if count := result["hints_not_recorded"]:
-        console.print(
-            f"{count:,} requests wanted a hint that was not recorded, and escalated instead."
-        )
+        console.print(f"{count:,} requests wanted a hint that was not recorded, and escalated instead.")
     if count := result["without_text"]:
         console.print(
             f"{count:,} rows have no answer text: no gate ran, and their cost assumes a typical length."
@@ -198,11 +187,7 @@ def show_tuning(result: Result) -> None:
     if result["labelled"] < result["examples"]:
         console.print("Rows without labels were graded by agreement with the strong answer.")
     if "accuracy" in result:
-        how = (
-            "the prompt's score"
-            if result["routes_on_prompt"]
-            else f"{result['answers']} cheap answer(s)"
-        )
+        how = "the prompt's score" if result["routes_on_prompt"] else f"{result['answers']} cheap answer(s)"
         console.print(
             f"Policy: {how}; gates {', '.join(result['gates'])}.\n"
             f"Held out, over {result['examples']:,} rows: {percent(result['accuracy'])} right "
@@ -216,9 +201,7 @@ def show_tuning(result: Result) -> None:
         "too_thin": f"The data is too thin ({result['examples']:,} graded rows) to promise {promise}. Record more.",
         "does_not_pay": f"No cascade pays: keeping {promise} costs about as much as the strong model alone.",
     }
-    console.print(
-        verdicts[result["verdict"]], style="green" if result["verdict"] == "promised" else "yellow"
-    )
+    console.print(verdicts[result["verdict"]], style="green" if result["verdict"] == "promised" else "yellow")
     console.print(f"The kind is written with `mode: {result['mode']}`.")
     for note in result["notes"]:
         console.print(note, style="yellow")

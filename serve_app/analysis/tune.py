@@ -63,7 +63,7 @@ class Tuner:
     def _curve(self, scores: Floats) -> list[curves.Point]:
         return curves.curve(map(curves.Escalation, scores.tolist(), self._gain.tolist()))
 
-    def _set_threshold(self, candidate: Candidate) -> Candidate:
+    def _set_threshold(self, candidate: Candidate) -> None:
         """Escalate the fewest requests for which the lower bound holds, and goes on holding."""
         order = np.argsort(-candidate.scores, kind="stable")
         scores, rows = candidate.scores[order], len(order)
@@ -72,13 +72,9 @@ class Tuner:
             return (kept.sum() + np.r_[0, (escalated - kept)[order].cumsum()]) / rows  # type: ignore[no-any-return]
 
         # A row's margin: whether it is served right, less the promised share of the strong model's.
-        escalated, kept = (
-            served - self._quality * self._strong for served in (self._strong, self._cheap)
-        )
+        escalated, kept = (served - self._quality * self._strong for served in (self._strong, self._cheap))
         margin = after_escalating_each_count(escalated, kept)
-        variance = (
-            after_escalating_each_count(escalated**2, kept**2) - margin**2 + _UNSEEN_ERRORS / rows
-        )
+        variance = after_escalating_each_count(escalated**2, kept**2) - margin**2 + _UNSEEN_ERRORS / rows
         short = np.flatnonzero(margin < _Z * np.sqrt(variance / rows))
         count = int(short[-1]) + 1 if len(short) else 0
         candidate.keeps_promise = count < rows
@@ -87,45 +83,30 @@ class Tuner:
         elif count < rows:
             # Just under the last score to escalate, so that its ties go with it.
             lower = scores[scores < scores[count - 1]]
-            candidate.threshold = min(
-                float((scores[count - 1] + (lower[0] if len(lower) else 0)) / 2), 1
-            )
+            candidate.threshold = min(float((scores[count - 1] + (lower[0] if len(lower) else 0)) / 2), 1)
         escalates = candidate.scores > candidate.threshold
-        candidate.cost_usd = float(
-            (candidate.unescalated_usd + escalates * candidate.extra_usd).sum()
-        )
+        candidate.cost_usd = float((candidate.unescalated_usd + escalates * candidate.extra_usd).sum())
         candidate.accuracy = float(np.where(escalates, self._strong, self._cheap).mean())
         candidate.strong_share = float(escalates.mean())
-        return candidate
 
     def _cascade(self, difficulty: Floats, samplers: list[Model], gates: list[str]) -> Candidate:
         examples = self._examples
         refused = np.array([e.refused or not e.refused_by.isdisjoint(gates) for e in examples])
-        found = [
-            e.features[min(len(samplers), len(e.features) - 1)] if e.features else {}
-            for e in examples
-        ]
+        found = [e.features[min(len(samplers), len(e.features) - 1)] if e.features else {} for e in examples]
         # Where both models are wrong, escalating changes nothing.
         fitted = fit_risk(found, difficulty, ~self._cheap, ~refused & (self._cheap | self._strong))
         if fitted is None:
             odds = (1 + (~self._cheap & ~refused).sum()) / (1 + (self._cheap & ~refused).sum())
-            flat = RiskWeights(
-                format=1, bias=np.log(odds), weights={DIFFICULTY: 1}, usual_difficulty=0.5
-            )
+            flat = RiskWeights(format=1, bias=np.log(odds), weights={DIFFICULTY: 1}, usual_difficulty=0.5)
             fitted = flat, np.array([flat.risk({}, score) for score in difficulty])
         weights, scores = fitted
         unsampled = np.array([bool(samplers) and not e.samples for e in examples])
         samples_usd = [
-            sum(
-                reply_of(*pair, e.input_tokens).cost_usd
-                for pair in zip(samplers, e.samples, strict=False)
-            )
+            sum(reply_of(*pair, e.input_tokens).cost_usd for pair in zip(samplers, e.samples, strict=False))
             for e in examples
         ]
         scores = np.where(refused | unsampled, 2, scores)
-        return Candidate(
-            scores, self._cheap_usd + samples_usd, self._strong_usd, weights, gates, samplers
-        )
+        return Candidate(scores, self._cheap_usd + samples_usd, self._strong_usd, weights, gates, samplers)
 
     def _best_cascade(self, difficulty: Floats, samplers: list[Model]) -> Candidate:
         """An optional gate is kept if it mostly refuses wrong answers, and improves the ranking."""
@@ -135,43 +116,33 @@ class Tuner:
         best = self._cascade(difficulty, samplers, [])
         for name in sorted((name for name in lead if lead[name] >= _MIN_LEAD), reverse=True):
             tried = self._cascade(difficulty, samplers, [*best.added_gates, name])
-            best = max(
-                best, tried, key=lambda candidate: curves.mean_gain(self._curve(candidate.scores))
-            )
+            best = max(best, tried, key=lambda candidate: curves.mean_gain(self._curve(candidate.scores)))
         return best
 
     def tune(self, samplers: list[Model]) -> Tuned:
         rows = len(self._examples)
         if rows < 2 * FOLDS:
             return Tuned(None, None, "too_thin", {"examples": rows})
-        bucketer, difficulty = fit_bucketer(
-            [example.slots for example in self._examples], self._gain
-        )
-        by_prompt = Candidate(difficulty, self._cheap_usd, self._strong_usd - self._cheap_usd)
-        cascades = []
+        bucketer, difficulty = fit_bucketer([example.slots for example in self._examples], self._gain)
         if any(example.features for example in self._examples):
-            cascades = [
-                self._best_cascade(difficulty, samplers[:count])
-                for count in range(len(samplers) + 1)
+            candidates = [
+                self._best_cascade(difficulty, samplers[:count]) for count in range(len(samplers) + 1)
             ]
-        candidates = [self._set_threshold(candidate) for candidate in (*cascades, by_prompt)]
+        else:  # With no answers to learn from, only the prompt can decide.
+            candidates = [Candidate(difficulty, self._cheap_usd, self._strong_usd - self._cheap_usd)]
+        for candidate in candidates:
+            self._set_threshold(candidate)
 
         all_strong_usd = float(self._strong_usd.sum())
         paying = [
-            c
-            for c in candidates
-            if c.keeps_promise and c.cost_usd < (1 - _WORTH_SAVING) * all_strong_usd
+            c for c in candidates if c.keeps_promise and c.cost_usd < (1 - _WORTH_SAVING) * all_strong_usd
         ]
         if rows >= MIN_EXAMPLES and paying:
             verdict, chosen = "promised", min(paying, key=lambda candidate: candidate.cost_usd)
         else:
-            provable = rows >= MIN_EXAMPLES and any(
-                candidate.keeps_promise for candidate in candidates
-            )
+            provable = rows >= MIN_EXAMPLES and any(candidate.keeps_promise for candidate in candidates)
             verdict = "does_not_pay" if provable else "too_thin"
-            chosen = max(
-                candidates, key=lambda candidate: curves.mean_gain(self._curve(candidate.scores))
-            )
+            chosen = max(candidates, key=lambda candidate: curves.mean_gain(self._curve(candidate.scores)))
         measures = curves.measures(self._curve(chosen.scores))
         figures = {
             "examples": rows,

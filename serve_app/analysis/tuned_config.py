@@ -15,13 +15,7 @@ import yaml
 from serve_app.analysis.examples import Examiner, Example
 from serve_app.analysis.tune import Tuned, Tuner
 from serve_app.cascade.policy import Policy, models_of, policy_of
-from serve_app.config_file import (
-    application_in,
-    read_yaml,
-    settings_in,
-    weight_holders,
-    with_weights,
-)
+from serve_app.config_file import application_in, read_yaml, settings_in, weight_holders, with_weights
 from serve_app.pairs import Pair
 from serve_app.providers.model import Model
 from serve_app.settings import DEFAULT_GATES, Settings, merged
@@ -36,31 +30,23 @@ def _same_model(one: str, other: str) -> bool:
 def _sample_sources(examples: list[Example]) -> list[str]:
     """Who gave each sample, for as many as most rows have."""
     sources: list[str] = []
-    while names := [
-        e.samples[len(sources)].model for e in examples if len(e.samples) > len(sources)
-    ]:
+    while names := [e.samples[len(sources)].model for e in examples if len(e.samples) > len(sources)]:
         if len(names) < len(examples) / 2:
             break
         sources.append(Counter(names).most_common(1)[0][0])
     return sources
 
 
-def _model_for(
-    source: str, recorded_cheap: str, settings: Settings, policy: Policy
-) -> Model | None:
+def _model_for(source: str, recorded_cheap: str, settings: Settings, policy: Policy) -> Model | None:
     if _same_model(source, recorded_cheap):
         return policy.cheap
     named = (
-        m
-        for m in models_of(settings).values()
-        if _same_model(source, m.settings.model) or source == m.name
+        m for m in models_of(settings).values() if _same_model(source, m.settings.model) or source == m.name
     )
     return next(named, None)
 
 
-def _kind_settings(
-    policy: Policy, examiner: Examiner, tuned: Tuned, sources: list[str]
-) -> dict[str, Any]:
+def _kind_settings(policy: Policy, examiner: Examiner, tuned: Tuned, sources: list[str]) -> dict[str, Any]:
     chosen = tuned.chosen
     options = {name: dict(policy.settings.gates[name]) for name in examiner.kept}
     if policy.settings.answer_schema is not None:
@@ -72,36 +58,22 @@ def _kind_settings(
         "strong_above": None,
     }
     if chosen and chosen.risk:
-        weights = chosen.risk.model_copy(
-            update={"sampled_from": tuple(sources[: len(chosen.samplers)])}
-        )
+        weights = chosen.risk.model_copy(update={"sampled_from": tuple(sources[: len(chosen.samplers)])})
         risk: dict[str, Any] = {"weights": weights.model_dump(), "threshold": chosen.threshold}
         if chosen.samplers:
-            risk |= {
-                "samples": len(chosen.samplers),
-                "model": [model.name for model in chosen.samplers],
-            }
-        gates += [
-            *chosen.added_gates,
-            {"risk": risk | ({"field": examiner.field} if examiner.field else {})},
-        ]
+            risk |= {"samples": len(chosen.samplers), "model": [model.name for model in chosen.samplers]}
+        gates += [*chosen.added_gates, {"risk": risk | ({"field": examiner.field} if examiner.field else {})}]
     elif chosen:
         bucketer["strong_above"] = chosen.threshold
     # The promise was measured with no hints and no change of plan.
     fixed = {"gates": gates, "bucketer": bucketer, "learn": False, "hint": {"enabled": False}}
     stays_in_shadow = policy.settings.mode == "shadow"
     return fixed | {
-        "mode": "shadow"
-        if stays_in_shadow
-        else "cascade"
-        if tuned.verdict == "promised"
-        else "strong"
+        "mode": "shadow" if stays_in_shadow else "cascade" if tuned.verdict == "promised" else "strong"
     }
 
 
-def _write(
-    config: Any, args: dict[str, Any], kind: str, changes: dict[str, Any], out: Path
-) -> None:
+def _write(config: Any, args: dict[str, Any], kind: str, changes: dict[str, Any], out: Path) -> None:
     kinds = args["kinds"]
     if kind == "default":
         # Other kinds must not inherit a policy that was fitted to different traffic.
@@ -111,9 +83,7 @@ def _write(
             {"bucketer": dict.fromkeys(changes["bucketer"]), "hint": {"enabled": True}}, inherited
         )
         kinds |= {
-            name: copy.deepcopy(merged(inherited, own or {}))
-            for name, own in kinds.items()
-            if name != kind
+            name: copy.deepcopy(merged(inherited, own or {})) for name, own in kinds.items() if name != kind
         }
     kinds[kind] = merged(kinds[kind] or {}, changes)
 
@@ -166,9 +136,7 @@ def tune_config(
     ]
 
     changes = _kind_settings(policy, examiner, tuned, sources)
-    _write(
-        config, with_weights(application_in(config)["args"], config_path.parent), kind, changes, out
-    )
+    _write(config, with_weights(application_in(config)["args"], config_path.parent), kind, changes, out)
     return {
         "verdict": tuned.verdict,
         "quality": quality,

@@ -13,11 +13,7 @@ from serve_app.telemetry.metrics import Metrics
 
 class Books:
     def __init__(
-        self,
-        settings: Settings,
-        policies: Mapping[str, Policy],
-        metrics: Metrics,
-        routers: Callable[[], int],
+        self, settings: Settings, policies: Mapping[str, Policy], metrics: Metrics, routers: Callable[[], int]
     ) -> None:
         self.metrics = metrics
         self.budgets = Budgets(settings.keys, routers)
@@ -25,9 +21,7 @@ class Books:
         self.ledger = Ledger(settings.ledger, fingerprints, self.budgets)
 
     def enter(self, record: Record, held_usd: float | None = None) -> None:
-        spent_usd = (
-            record.receipt.cost_usd if isinstance(record, RequestRecord) else record.spent_usd
-        )
+        spent_usd = record.receipt.cost_usd if isinstance(record, RequestRecord) else record.spent_usd
         self.metrics.observe(record)
         try:
             self.ledger.spool.append(record)

@@ -31,10 +31,7 @@ async def _vet_schemas(request: ChatRequest) -> None:
     for place, schema in request.schemas.items():
         if flaw := await vet(schema):
             raise ApiError(
-                400,
-                "invalid_schema",
-                f"The schema in `{place}` cannot be used: {flaw}.",
-                param=place,
+                400, "invalid_schema", f"The schema in `{place}` cannot be used: {flaw}.", param=place
             )
 
 
@@ -95,14 +92,10 @@ class Completions:
             raise
         finally:
             # On record before the reply is complete, whatever became of the request.
-            receipt = run.receipt(
-                outcome, served, request_id, responder.headers["x-hintgate-trace-id"]
-            )
+            receipt = run.receipt(outcome, served, request_id, responder.headers["x-hintgate-trace-id"])
             trace.get_current_span().set_attributes(attributes.of_receipt(receipt))
             duration_s = time.monotonic() - started
-            record = RequestRecord(
-                time.time(), key.name, policy.fingerprint, receipt, status, duration_s
-            )
+            record = RequestRecord(time.time(), key.name, policy.fingerprint, receipt, status, duration_s)
             self._books.enter(record, held_usd)
 
         responder.settle(receipt)

@@ -27,9 +27,7 @@ def _render(settings: Settings, store: Store, days: int | None, request_id: str 
         return render_page(settings, store, days, request_id, served=True)
 
 
-async def serve(
-    http: Request, responder: Responder, keys: Keys, settings: Settings, store: Store
-) -> None:
+async def serve(http: Request, responder: Responder, keys: Keys, settings: Settings, store: Store) -> None:
     responder.headers["www-authenticate"] = (
         'Basic realm="hintgate: any name, and an admin key as the password"'
     )
@@ -44,8 +42,6 @@ async def serve(
             _render, settings, store, None if days == "all" else int(days), request_id
         )
     except UserError:
-        raise ApiError(
-            503, "ledger_unavailable", "The ledger's database cannot be reached."
-        ) from None
+        raise ApiError(503, "ledger_unavailable", "The ledger's database cannot be reached.") from None
     responder.headers = dict(_PAGE_HEADERS)
     await responder.whole(200, page.encode(), "text/html; charset=utf-8")

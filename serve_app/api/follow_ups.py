@@ -36,23 +36,14 @@ class FollowUps:
             purpose: Purpose = "shadow"
         elif settings.audit.share and self._random.random() < settings.audit.share:
             purpose = "audit"
-            if (
-                result.outcome == "large"
-                and settings.store_content
-                and run.caller.drafts[0].refused
-            ):
-                self._enter(
-                    record, purpose, side_runs.escalation(run, result.draft, record.receipt)
-                )
+            if result.outcome == "large" and settings.store_content and run.caller.drafts[0].refused:
+                self._enter(record, purpose, side_runs.escalation(run, result.draft, record.receipt))
             if result.outcome not in ("small", "shepherded"):
                 return
         else:
             return
         held_mb = (sum(self._body_bytes.values()) + run.request.size) / 2**20
-        if (
-            len(self._body_bytes) >= self._limits.side_runs
-            or held_mb > self._limits.body_mb_in_flight
-        ):
+        if len(self._body_bytes) >= self._limits.side_runs or held_mb > self._limits.body_mb_in_flight:
             self._books.metrics.count("side_runs_skipped", run.policy.kind)
             return
         parent = trace.set_span_in_context(trace.get_current_span())
@@ -69,9 +60,7 @@ class FollowUps:
         with self._tracer.start_as_current_span(purpose, parent, record_exception=False) as span:
             if purpose == "shadow":
                 evidence = self._books.ledger.evidence.get(run.policy.kind)
-                findings = await side_runs.shadow(
-                    self._stages, run, result.draft, record.receipt, evidence
-                )
+                findings = await side_runs.shadow(self._stages, run, result.draft, record.receipt, evidence)
             else:
                 findings = await side_runs.audit(self._stages, run, result, record.receipt)
             # Named apart, so that a search by outcome finds only what was served.
@@ -83,13 +72,7 @@ class FollowUps:
 
     def _enter(self, record: RequestRecord, purpose: Purpose, findings: side_runs.Findings) -> None:
         self._books.enter(
-            SideRun(
-                time.time(),
-                record.key_name,
-                record.fingerprint,
-                purpose=purpose,
-                **findings._asdict(),
-            )
+            SideRun(time.time(), record.key_name, record.fingerprint, purpose=purpose, **findings._asdict())
         )
 
     async def finish(self) -> None:

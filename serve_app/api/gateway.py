@@ -60,9 +60,7 @@ class _Endpoint:
             pass
         except Exception as error:
             log_crash(error)
-            await responder.error(
-                ApiError(500, "internal_error", "The gateway failed; its log says where.")
-            )
+            await responder.error(ApiError(500, "internal_error", "The gateway failed; its log says where."))
 
 
 class Gateway:
@@ -87,10 +85,7 @@ class Gateway:
 
     def app(self) -> Router:
         routes: list[tuple[str | None, str, Dialect, Handler]] = [
-            *(
-                ("POST", f"/v1{d.path}", d, partial(self._complete, d))
-                for d in (CHAT, RESPONSES, MESSAGES)
-            ),
+            *(("POST", f"/v1{d.path}", d, partial(self._complete, d)) for d in (CHAT, RESPONSES, MESSAGES)),
             ("POST", "/v1/bucket", CHAT, self._bucket),
             ("GET", "/v1/models", CHAT, self._models),
             ("GET", "/v1/models/{name:path}", CHAT, self._models),
@@ -99,9 +94,7 @@ class Gateway:
             (None, "/{rest:path}", CHAT, _not_found),
         ]
         metrics = self._books.metrics
-        return Router(
-            routes=[Route(path, _Endpoint(method, d, h, metrics)) for method, path, d, h in routes]
-        )
+        return Router(routes=[Route(path, _Endpoint(method, d, h, metrics)) for method, path, d, h in routes])
 
     async def start(self) -> None:
         await self._books.ledger.start()
@@ -120,10 +113,7 @@ class Gateway:
     async def _complete(self, dialect: Dialect, http: Request, responder: Responder) -> None:
         key = self._keys.identify(http.headers)
         key.take_turn()
-        with (
-            self.intake.admit() as slot,
-            self._root_span(http, responder, f"/v1{dialect.path}") as span,
-        ):
+        with self.intake.admit() as slot, self._root_span(http, responder, f"/v1{dialect.path}") as span:
             span.set_attribute("hintgate.key", key.name)
             responder.request = await slot.read(http)
             await self._completions.answer(
@@ -141,43 +131,28 @@ class Gateway:
                     await self._stages.bucketer(Question(kind, excerpt(request.for_gates.question)))
                 )
             except StageLostError:
-                raise ApiError(
-                    503, "no_replica", "The Bucketer has no replica.", retry_after_s=1
-                ) from None
+                raise ApiError(503, "no_replica", "The Bucketer has no replica.", retry_after_s=1) from None
 
     async def _models(self, http: Request, responder: Responder) -> None:
         key = self._keys.identify(http.headers)
 
         def described(name: str) -> dict[str, object]:
-            return {
-                "id": name,
-                "object": "model",
-                "created": self._started_at,
-                "owned_by": "hintgate",
-            }
+            return {"id": name, "object": "model", "created": self._started_at, "owned_by": "hintgate"}
 
         if name := http.path_params.get("name"):
             self.routes.find(name, key)
             await responder.json(described(name))
         else:
-            await responder.json(
-                {"object": "list", "data": list(map(described, self.routes.names(key)))}
-            )
+            await responder.json({"object": "list", "data": list(map(described, self.routes.names(key)))})
 
     async def _dashboard(self, http: Request, responder: Responder) -> None:
         await dashboard.serve(http, responder, self._keys, self._settings, self._books.ledger.store)
 
     @contextmanager
     def _root_span(self, http: Request, responder: Responder, route: str) -> Iterator[trace.Span]:
-        parent = (
-            _propagator.extract(http.headers, Context())
-            if "traceparent" in http.headers
-            else Context()
-        )
+        parent = _propagator.extract(http.headers, Context()) if "traceparent" in http.headers else Context()
         span = self._tracer.start_span(f"POST {route}", parent, trace.SpanKind.SERVER)
-        responder.headers["x-hintgate-trace-id"] = trace.format_trace_id(
-            span.get_span_context().trace_id
-        )
+        responder.headers["x-hintgate-trace-id"] = trace.format_trace_id(span.get_span_context().trace_id)
         attached = context.attach(trace.set_span_in_context(span, parent))
         try:
             yield span

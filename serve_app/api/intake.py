@@ -1,5 +1,6 @@
 """Reading a request's body within the gateway's limits."""
 
+import asyncio
 import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,12 +11,14 @@ from starlette.requests import Request
 
 from serve_app.dialects.base import Dialect, Json
 from serve_app.dialects.chat.request import ChatRequest
-from serve_app.errors import ApiError
+from serve_app.errors import ApiError, blaming_the_request
 from serve_app.settings import Limits
 
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
 _MB = 2**20
+_BLOCK_BYTES = 2**17
+_UPLOAD_S = 60
 _OVERLOADED = "The gateway is at its limit of requests in flight."
 _TOO_DEEP = f"The body is nested more than {MAX_DEPTH} levels deep."
 
@@ -34,9 +37,15 @@ def _check_depth(body: Json) -> None:
     raise ApiError(400, "nested_too_deep", _TOO_DEEP)
 
 
+def _structure_marks(raw: bytes) -> int:
+    # Searching is ten times quicker than counting, and most of a large body is an image with none.
+    blocks = [(start, start + _BLOCK_BYTES) for start in range(0, len(raw), _BLOCK_BYTES)]
+    return sum(raw.count(mark, *block) for mark in b",[{" for block in blocks if raw.find(mark, *block) >= 0)
+
+
 def decode(raw: bytes) -> Json:
     # Counted before parsing, since millions of tiny values take far more memory than their bytes.
-    if len(raw) > 2 * MAX_VALUES and raw.count(b",") > MAX_VALUES:
+    if len(raw) > 2 * MAX_VALUES and _structure_marks(raw) > MAX_VALUES:
         raise ApiError(413, "too_many_values", f"The body has over {MAX_VALUES:,} values.")
     try:
         body = msgspec.json.decode(raw.removeprefix(codecs.BOM_UTF8))
@@ -51,12 +60,8 @@ def decode(raw: bytes) -> Json:
 
 
 def to_chat_request(dialect: Dialect, body: Json, size: int) -> ChatRequest:
-    try:
+    with blaming_the_request():
         return ChatRequest.parse(dialect.request_to_chat(body), size)
-    except KeyError as missing:
-        raise ApiError(400, "invalid_request", f"The field {missing} is missing.") from None
-    except (TypeError, AttributeError) as error:
-        raise ApiError(400, "invalid_request", f"A field has the wrong type: {error}.") from None
 
 
 class Intake:
@@ -67,13 +72,16 @@ class Intake:
         self.requests = 0
         self._bytes = 0
 
-    def _hold(self, total: int, more: int) -> None:
-        if total > self._limits.body_mb * _MB:
-            raise ApiError(
-                413, "request_too_large", f"The body is over {self._limits.body_mb:g} MiB."
-            )
+    def check_size(self, size: int) -> None:
+        if size > self._limits.body_mb * _MB:
+            raise ApiError(413, "request_too_large", f"The body is over {self._limits.body_mb:g} MiB.")
+
+    def hold(self, slot: "Slot", more: int) -> None:
+        self.check_size(slot.size + more)
         if self._bytes + more > max(self._limits.body_mb_in_flight, self._limits.body_mb) * _MB:
             raise ApiError(429, "overloaded", _OVERLOADED, retry_after_s=1)
+        slot.size += more
+        self._bytes += more
 
     @contextmanager
     def admit(self) -> Iterator["Slot"]:
@@ -87,11 +95,6 @@ class Intake:
             self.requests -= 1
             self._bytes -= slot.size
 
-    def grow(self, slot: "Slot", size: int) -> None:
-        if (more := size - slot.size) > 0:
-            self._hold(size, more)
-            slot.size, self._bytes = size, self._bytes + more
-
 
 class Slot:
     def __init__(self, intake: Intake) -> None:
@@ -100,16 +103,17 @@ class Slot:
 
     async def read(self, http: Request) -> Json:
         # A web page can post a form or plain text to any address without asking; not so JSON.
-        if (
-            http.headers.get("content-type", "").partition(";")[0].strip().lower()
-            != "application/json"
-        ):
+        if http.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise ApiError(
                 415, "unsupported_media_type", "Send the body as `Content-Type: application/json`."
             )
-        self._intake.grow(self, int(http.headers.get("content-length") or 0))
-        pieces, size = [], 0
-        async for received in http.stream():
-            pieces.append(received)
-            self._intake.grow(self, size := size + len(received))
+        self._intake.check_size(int(http.headers.get("content-length") or 0))
+        pieces = []
+        try:
+            async with asyncio.timeout(_UPLOAD_S):
+                async for received in http.stream():
+                    self._intake.hold(self, len(received))
+                    pieces.append(received)
+        except TimeoutError:
+            raise ApiError(408, "upload_timeout", f"The body took over {_UPLOAD_S} s to arrive.") from None
         return decode(b"".join(pieces))

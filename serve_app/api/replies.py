@@ -34,9 +34,7 @@ class Responder:
         self.headers["x-hintgate-cost-usd"] = f"{receipt.cost_usd:.12f}".rstrip("0").rstrip(".")
 
     async def _start(self, status: int, headers: dict[str, str]) -> None:
-        encoded = [
-            (name.encode(), value.encode()) for name, value in (self.headers | headers).items()
-        ]
+        encoded = [(name.encode(), value.encode()) for name, value in (self.headers | headers).items()]
         await self._send({"type": "http.response.start", "status": status, "headers": encoded})
 
     async def _body(self, body: bytes, *, more: bool = False) -> None:
@@ -59,9 +57,7 @@ class Responder:
     async def answer(self, completion: Json, *, stream: bool) -> None:
         receipt = msgspec.to_builtins(self.receipt)
         if not stream:
-            await self.json(
-                {**self._dialect.reply_from_chat(completion, self.request), "hintgate": receipt}
-            )
+            await self.json({**self._dialect.reply_from_chat(completion, self.request), "hintgate": receipt})
             return
         if self._stream is None:
             await self.chunks(chunks_of(completion))

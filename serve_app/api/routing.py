@@ -15,11 +15,7 @@ class Route(NamedTuple):
     pinned: Model | None = None
 
     def allows(self, key: Key) -> bool:
-        return (
-            key.may_use_model(self.pinned.name)
-            if self.pinned
-            else key.may_use_kind(self.policy.kind)
-        )
+        return key.may_use_model(self.pinned.name) if self.pinned else key.may_use_kind(self.policy.kind)
 
 
 class Routes:
@@ -44,9 +40,7 @@ class Routes:
             message = f"The model `{name[:100]}` does not exist. Use `auto`, or see GET /v1/models."
             raise ApiError(404, "model_not_found", message, param="model")
         if not route.allows(key):
-            raise ApiError(
-                403, "model_not_allowed", f"This key may not use `{name}`.", param="model"
-            )
+            raise ApiError(403, "model_not_allowed", f"This key may not use `{name}`.", param="model")
         return route
 
     def forced_by(self, policy: Policy, request: ChatRequest) -> str | None:

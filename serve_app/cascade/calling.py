@@ -21,9 +21,7 @@ from serve_app.providers.model import Model
 
 _CANCELLED = Failure("unavailable", 499, "cancelled", "The caller left.", billed=True)
 _STOPPED = Failure("generation", 502, "stopped", "The answer's opening was refused.", billed=True)
-REPLICA_LOST = Failure(
-    "unavailable", 503, "replica_lost", "A replica was lost.", billed=True, temporary=True
-)
+REPLICA_LOST = Failure("unavailable", 503, "replica_lost", "A replica was lost.", billed=True, temporary=True)
 _NO_REPLICA = Failure("unavailable", 503, "no_replica", "The model's stage has no replica.")
 
 UNGATED = Judgement(reason="the gates could not be reached", binding=True)
@@ -93,10 +91,7 @@ def _repaired(choice: Json, answer: Answer | None) -> Json:
             for call, fixed in zip(message["tool_calls"], answer.tool_calls, strict=False)
         ]
     elif message.get("function_call"):
-        message["function_call"] = {
-            **message["function_call"],
-            "arguments": answer.tool_calls[0].arguments,
-        }
+        message["function_call"] = {**message["function_call"], "arguments": answer.tool_calls[0].arguments}
     else:
         message["content"] = answer.text
     return {**choice, "message": message}
@@ -121,14 +116,7 @@ class Caller:
         self.drafts.append(draft)
         input_tokens = self._request.input_tokens
         call = Call(
-            stage,
-            model.name,
-            model.settings_json,
-            body,
-            input_tokens,
-            self._request.size,
-            bool(relay),
-            hint,
+            stage, model.name, model.settings_json, body, input_tokens, self._request.size, bool(relay), hint
         )
         is_strong = stage in ("hint", "strong") or (stage == "pinned" and model.is_strong)
         send = self._stages.strong if is_strong else self._stages.cheap
@@ -162,9 +150,7 @@ class Caller:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(first)] + [
                 group.create_task(
-                    self.ask(
-                        "sample", model, varied if model is policy.cheap else plain, None, hint
-                    )
+                    self.ask("sample", model, varied if model is policy.cheap else plain, None, hint)
                 )
                 for model in policy.samplers
             ]
@@ -175,9 +161,7 @@ class Caller:
     ) -> list[Judgement]:
         request = self._request.for_gates
         reads_prompt = self._policy.chain.reads_prompt and subject != "opening"
-        request = replace(
-            request, messages=request.messages if reads_prompt else (), difficulty=difficulty
-        )
+        request = replace(request, messages=request.messages if reads_prompt else (), difficulty=difficulty)
         try:
             return await self._stages.gates(Case(self._policy.kind, request, answers, subject))
         except StageLostError:
@@ -198,7 +182,4 @@ class Caller:
         draft.judgement = max(judgements, key=lambda j: (j.binding, j.reason is not None))
         if not draft.sent and any(judgement.repaired for judgement in judgements):
             pairs = zip(draft.completion["choices"], judgements, strict=True)
-            draft.completion = {
-                **draft.completion,
-                "choices": [_repaired(c, j.repaired) for c, j in pairs],
-            }
+            draft.completion = {**draft.completion, "choices": [_repaired(c, j.repaired) for c, j in pairs]}

@@ -35,18 +35,14 @@ class Costs:
     """Turning thinking off can miss the cache that the full call hits."""
     samplers: tuple[Rates, ...] = ()
 
-    def _call_usd(
-        self, rates: Rates, cache: CacheShare, added_tokens: float, output_tokens: float
-    ) -> float:
+    def _call_usd(self, rates: Rates, cache: CacheShare, added_tokens: float, output_tokens: float) -> float:
         per_token = (
             (1 - cache.read - cache.write) * rates.input
             + cache.read * rates.cache_read
             + cache.write * rates.cache_write
         )
         return (
-            self.input_tokens * per_token
-            + added_tokens * rates.input
-            + output_tokens * rates.output
+            self.input_tokens * per_token + added_tokens * rates.input + output_tokens * rates.output
         ) / 1e6
 
     def _cheap_round_usd(self, added_tokens: float, output_tokens: float) -> float:
@@ -62,9 +58,7 @@ class Costs:
 
     @property
     def strong_usd(self) -> float:
-        return self._call_usd(
-            self.strong, self.strong_cache, 0, self.answer_tokens + self.reasoning_tokens
-        )
+        return self._call_usd(self.strong, self.strong_cache, 0, self.answer_tokens + self.reasoning_tokens)
 
     def hint_usd(self, share: float) -> float:
         return self._call_usd(

@@ -17,8 +17,7 @@ SHIPPED_WEIGHTS = Path(__file__).with_name("bucketer.json")
 SLOTS = 2**15
 _EXCERPT_CHARS = 1200
 _PLAIN = bytes.maketrans(
-    (string.digits + string.punctuation).encode(),
-    b"0" * len(string.digits) + b" " * len(string.punctuation),
+    (string.digits + string.punctuation).encode(), b"0" * len(string.digits) + b" " * len(string.punctuation)
 )
 _SYMBOLS = tuple(symbol.encode() for symbol in "$%=^*/+({\\?")
 

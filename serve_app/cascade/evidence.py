@@ -115,10 +115,7 @@ class Evidence(Struct):
         self._add_mean(f"{attempt.stage} cache_write", cache.write)
         lengths = {
             "cheap": {"cheap output": usage.output_tokens},
-            "strong": {
-                "strong visible": usage.visible_tokens,
-                "strong reasoning": usage.reasoning_tokens,
-            },
+            "strong": {"strong visible": usage.visible_tokens, "strong reasoning": usage.reasoning_tokens},
         }
         for name, tokens in lengths.get(attempt.stage, {}).items():
             self._add_mean(name, tokens)
@@ -130,11 +127,7 @@ class Evidence(Struct):
         if receipt.outcome not in _ANSWERED or any(a.error and not a.gate for a in attempts):
             return
         self.at = max(self.at, at)
-        cheap, hint, strong = (
-            receipt.attempt("cheap"),
-            receipt.attempt("hint"),
-            receipt.attempt("strong"),
-        )
+        cheap, hint, strong = (receipt.attempt("cheap"), receipt.attempt("hint"), receipt.attempt("strong"))
         for attempt in (cheap, hint, strong):
             if attempt and not attempt.error:
                 self._add_sizes(attempt, bucket)

@@ -38,9 +38,7 @@ async def _follow(run: Run, plan: Plan) -> Result:
     if plan.hint:
         hinted = await run.ask_with_hint(plan.hint)
         if hinted.accepted:
-            whole_strong_answer = hinted.stage == "hint" and not hinted.model.will_think(
-                run.request.body
-            )
+            whole_strong_answer = hinted.stage == "hint" and not hinted.model.will_think(run.request.body)
             return Result("large" if whole_strong_answer else "shepherded", hinted)
         if run.out_of_time and (last_resort := run.last_resort()):
             return Result("degraded", last_resort)

@@ -39,10 +39,7 @@ def forms_for(policy: Policy, request: ChatRequest) -> tuple[Form, ...]:
 
 
 def capped(body: Json, tokens: int) -> Json:
-    return {
-        **{name: value for name, value in body.items() if name not in _CAPS},
-        "max_tokens": tokens,
-    }
+    return {**{name: value for name, value in body.items() if name not in _CAPS}, "max_tokens": tokens}
 
 
 def retry_body(body: Json, form: Form, hint: str, hint_tokens: int) -> Json:
@@ -65,7 +62,4 @@ def joined(hint: str, completion: Json) -> Json:
     [choice] = completion["choices"]
     rest = choice["message"].get("content") or ""
     text = rest if rest.lstrip().startswith(hint.lstrip()) else hint + rest
-    return {
-        **completion,
-        "choices": [{**choice, "message": {**choice["message"], "content": text}}],
-    }
+    return {**completion, "choices": [{**choice, "message": {**choice["message"], "content": text}}]}

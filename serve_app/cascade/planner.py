@@ -51,9 +51,7 @@ class _Option(NamedTuple):
     def hopeful_usd(self) -> float:
         if self.success.just_worked and self.success.trials < _FEW_TRIALS:
             return self.upfront_usd
-        _, at_best = wilson(
-            self.success.mean * self.success.trials, self.success.trials, _OPTIMISM_Z
-        )
+        _, at_best = wilson(self.success.mean * self.success.trials, self.success.trials, _OPTIMISM_Z)
         return self.upfront_usd + (1 - at_best) * self.fallback_usd
 
 
@@ -87,18 +85,12 @@ class Planner:
         options = [_Option("strong", self.costs.strong_usd)]
         if cheap_allowed:
             rescue_usd = min(map(_expected_usd, self._rescues()))
-            options.insert(
-                0, _Option("cheap", self.costs.cheap_usd, rescue_usd, self._passes(self.bucket))
-            )
+            options.insert(0, _Option("cheap", self.costs.cheap_usd, rescue_usd, self._passes(self.bucket)))
         if self.kind.hint.when == "auto":
             options += map(self._hint_first, self._hints())
         chosen, exploring = self._choose(options)
-        reason = (
-            f"exploring {chosen.step} first" if exploring else f"{chosen.step} first costs least"
-        )
-        return Plan(
-            chosen.step, reason if cheap_allowed else "audits rule out cheap first", chosen.hint
-        )
+        reason = f"exploring {chosen.step} first" if exploring else f"{chosen.step} first costs least"
+        return Plan(chosen.step, reason if cheap_allowed else "audits rule out cheap first", chosen.hint)
 
     def depends_on_bucket(self) -> bool:
         """Whether the opening could be other than cheap first in some bucket."""
@@ -115,9 +107,7 @@ class Planner:
             f"hint and retry cost ${hint.upfront_usd:.6f}; rescuing {hint.success.mean:.0%} "
             f"of ${strong.upfront_usd:.6f} saves ${hint.success.mean * strong.upfront_usd:.6f}"
         )
-        verdict = (
-            "not bought" if chosen is strong else "bought to explore" if exploring else "bought"
-        )
+        verdict = "not bought" if chosen is strong else "bought to explore" if exploring else "bought"
         return Plan(chosen.step, f"{verdict}: {sums}", chosen.hint)
 
     def _hints(self) -> list[HintChoice]:
@@ -151,9 +141,7 @@ class Planner:
     def _hint_first(self, hint: HintChoice) -> _Option:
         passes, rescues = self._passes(self.bucket).mean, self._rescue_rate(hint)
         prior = passes + (1 - passes) * rescues.mean
-        own = self.evidence.rate(
-            hint_first_name(hint), self.bucket, prior, min(rescues.trials, 8) + 0.5
-        )
+        own = self.evidence.rate(hint_first_name(hint), self.bucket, prior, min(rescues.trials, 8) + 0.5)
         success = Rate(own.mean, own.trials + rescues.trials, own.just_worked)
         return _Option("hint", self.costs.hinted_usd(hint), self.costs.strong_usd, success, hint)
 
@@ -170,9 +158,7 @@ class Planner:
         rivals = [
             option
             for option in options
-            if option is not best
-            and option.step != "strong"
-            and option.upfront_usd < best.expected_usd
+            if option is not best and option.step != "strong" and option.upfront_usd < best.expected_usd
         ]
         if not rivals or self.evidence.requests < _REQUESTS_TO_TRUST:
             return best, False

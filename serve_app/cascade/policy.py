@@ -33,19 +33,17 @@ class Policy:
         shortest = [gate.min_chars for gate in gates if isinstance(gate, EmptyOrHedged)]
         self.head_chars = max([settings.head_chars, *shortest])
 
-        models_used = [
-            (m.settings.api, m.settings.model) for m in (self.cheap, self.strong, *self.samplers)
-        ]
-        described = msgspec.json.encode([models_used, settings.gates], order="sorted")
+        models_used = [(m.settings.api, m.settings.model) for m in (self.cheap, self.strong, *self.samplers)]
+        described = msgspec.json.encode(
+            msgspec.to_builtins([models_used, settings.gates], str_keys=True), order="sorted"
+        )
         self.fingerprint = hashlib.sha256(described).hexdigest()[:16]
         """Evidence gathered under other models or gates does not count."""
 
     def streams_cheap_live(self, request: ChatRequest) -> bool:
         settings = self.settings
         if settings.stream == "auto":
-            return settings.degrade != "never" and not self.chain.needs_whole_answer(
-                request.for_gates
-            )
+            return settings.degrade != "never" and not self.chain.needs_whole_answer(request.for_gates)
         if settings.stream != "head" or settings.degrade == "never":
             return False
         return settings.degrade == "always" or not self.chain.must_hold_back(request.for_gates)
@@ -53,10 +51,7 @@ class Policy:
 
 def models_of(settings: Settings) -> dict[str, Model]:
     strong = {kind.strong for kind in settings.kinds.values()}
-    return {
-        name: Model(name, model, is_strong=name in strong)
-        for name, model in settings.models.items()
-    }
+    return {name: Model(name, model, is_strong=name in strong) for name, model in settings.models.items()}
 
 
 def policy_of(settings: Settings, kind: str) -> Policy:

@@ -41,9 +41,7 @@ class Relay:
         self._held += progress.chunks
         self._opening += text
         # Until something is sent, a failure can still be hidden by asking again.
-        said_something = any(
-            name != "role" and value for delta in deltas for name, value in delta.items()
-        )
+        said_something = any(name != "role" and value for delta in deltas for name, value in delta.items())
         if not said_something or len(self._opening.strip()) < self._hold_chars:
             return
         if self._check_opening:

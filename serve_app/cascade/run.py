@@ -104,19 +104,14 @@ class Run:
 
     def _adopt(self, planner: Planner, plan: Plan) -> Plan:
         if plan.hint:
-            self._hint_tokens = max(
-                1, math.ceil(round(plan.hint.share * planner.costs.answer_tokens, 6))
-            )
+            self._hint_tokens = max(1, math.ceil(round(plan.hint.share * planner.costs.answer_tokens, 6)))
         return plan
 
     async def plan_opening(self) -> Plan:
         settings = self.policy.settings
         if lack := self.policy.cheap.lacks(self.request):
             return Plan("strong", f"the cheap model {lack}")
-        if (
-            settings.max_tool_rounds is not None
-            and self.request.tool_rounds > settings.max_tool_rounds
-        ):
+        if settings.max_tool_rounds is not None and self.request.tool_rounds > settings.max_tool_rounds:
             return Plan("strong", f"past {settings.max_tool_rounds} tool rounds")
         planner = self._planner(None)
         if settings.bucketer.strong_above is not None or planner.depends_on_bucket():
@@ -166,12 +161,7 @@ class Run:
         """The latest refused cheap answer that may be served anyway."""
         for draft in reversed(self.caller.drafts):
             is_cheap = draft.stage in ("cheap", "retry")
-            if (
-                is_cheap
-                and draft.completion
-                and draft.judgement
-                and self._may_degrade(draft.judgement)
-            ):
+            if is_cheap and draft.completion and draft.judgement and self._may_degrade(draft.judgement):
                 return draft
         return None
 
@@ -235,9 +225,7 @@ class Run:
                     return draft
                 lost_replica = True
                 continue
-            wait_s = failure.retry_after_s or _FIRST_BACKOFF_S * 2**retries * self._random.uniform(
-                0.5, 1
-            )
+            wait_s = failure.retry_after_s or _FIRST_BACKOFF_S * 2**retries * self._random.uniform(0.5, 1)
             if retries == model.settings.retries or wait_s > _LONGEST_WAIT_S or self.last_resort():
                 return draft
             retries += 1
@@ -253,26 +241,20 @@ class Run:
     def _baseline_usd(self, served: Draft | None) -> float:
         strong = self.policy.strong
         if served is None or served.reply is None:
-            return sum(
-                d.reply.cost_usd for d in self.caller.drafts if d.reply and d.stage == "strong"
-            )
+            return sum(d.reply.cost_usd for d in self.caller.drafts if d.reply and d.stage == "strong")
         if served.model is strong and served.stage != "cheap":
             return served.reply.cost_usd
         usage = served.reply.usage
         if served.stage == "retry" and served.hint:
             # The hint's call had the prompt as the strong model would have read it.
             hint = next(d.reply.usage for d in self.caller.drafts if d.reply and d.stage == "hint")
-            more_tokens = usage.output_tokens - (
-                hint.output_tokens if served.hint.form == "text" else 0
-            )
+            more_tokens = usage.output_tokens - (hint.output_tokens if served.hint.form == "text" else 0)
             usage = hint + Usage(output_tokens=more_tokens)
         return strong.prices.cost_usd(
             usage, served.completion.get("service_tier") if served.completion else None
         )
 
-    def receipt(
-        self, outcome: Outcome, served: Draft | None, request_id: str, trace_id: str
-    ) -> Receipt:
+    def receipt(self, outcome: Outcome, served: Draft | None, request_id: str, trace_id: str) -> Receipt:
         if self._bucketing:
             self._bucketing.cancel()
         drafts = self.caller.drafts

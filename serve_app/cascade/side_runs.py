@@ -53,8 +53,7 @@ def _pair(run: Run, strong: Draft, request_id: str) -> str | None:
         texts = [draft.answers()[0].text for draft in (hint, by_stage.get("retry", hint))]
         hints = [RecordedHint(hint.hint.form, hint.hint.share, *texts)]  # type: ignore[arg-type]
     task: dict[str, Any] = {
-        name: run.request.body.get(name)
-        for name in ("messages", "tools", "tool_choice", "response_format")
+        name: run.request.body.get(name) for name in ("messages", "tools", "tool_choice", "response_format")
     }
     pair = Pair(
         id=request_id,
@@ -68,7 +67,8 @@ def _pair(run: Run, strong: Draft, request_id: str) -> str | None:
 
 
 def _agreed(run: Run, result: Result, strong: Draft) -> bool | None:
-    if result.outcome not in ("small", "shepherded"):
+    # A strong answer that fails the gates is no standard to judge by.
+    if strong.refused or result.outcome not in ("small", "shepherded"):
         return None
     return agree(result.draft.answers()[0], strong.answers()[0], run.policy.settings.audit.field)
 
@@ -104,16 +104,12 @@ async def audit(stages: Stages, served: Run, result: Result, of: Receipt) -> Fin
     )
     if strong.completion is None:
         return Findings(receipt, receipt.cost_usd, None, None)
-    # A strong answer that fails the gates is no standard to judge by.
-    agreed = None if strong.refused else _agreed(served, result, strong)
+    agreed = _agreed(served, result, strong)
     return Findings(receipt, receipt.cost_usd, agreed, _pair(served, strong, of.request_id))
 
 
 def escalation(served: Run, strong: Draft, of: Receipt) -> Findings:
     """An escalated request has both answers already. Without these, exported pairs would all be easy."""
     return Findings(
-        msgspec.structs.replace(of, attempts=(), cost_usd=0),
-        0,
-        None,
-        _pair(served, strong, of.request_id),
+        msgspec.structs.replace(of, attempts=(), cost_usd=0), 0, None, _pair(served, strong, of.request_id)
     )

@@ -14,8 +14,8 @@ from serve_app.deployments.router import Router
 from serve_app.errors import UserError
 from serve_app.preflight import download_models, preflight
 
-_LONGEST_REQUEST_S = 900
-_REPLICA_ENVIRONMENT = {
+LONGEST_REQUEST_S = 900
+REPLICA_ENVIRONMENT = {
     # Above the largest body that `limits.body_mb` can allow; the fast path's own cap is 4 MB.
     "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(256 * 2**20),
     # Or glibc maps, faults in and unmaps fresh pages for every copy of a large body.
@@ -29,7 +29,7 @@ def _deployment(stage: type, *, target_jobs: float, **options: Any) -> serve.Dep
     return serve.deployment(
         name=stage.__name__,
         # Small enough for two cores. A cluster's config gives honest figures.
-        ray_actor_options={"num_cpus": 0.1, "runtime_env": {"env_vars": _REPLICA_ENVIRONMENT}},
+        ray_actor_options={"num_cpus": 0.1, "runtime_env": {"env_vars": REPLICA_ENVIRONMENT}},
         # The Router's own limits bound the work, and refuse the rest in the caller's dialect.
         max_ongoing_requests=100_000,
         autoscaling_config={
@@ -38,7 +38,7 @@ def _deployment(stage: type, *, target_jobs: float, **options: Any) -> serve.Dep
             "target_ongoing_requests": target_jobs,
             "policy": {"policy_function": "serve_app.deployments.scaling:by_load"},
         },
-        graceful_shutdown_timeout_s=_LONGEST_REQUEST_S,
+        graceful_shutdown_timeout_s=LONGEST_REQUEST_S,
         graceful_shutdown_wait_loop_s=0.5,
         health_check_period_s=2,
         logging_config={"enable_access_log": False, "log_level": "WARNING"},

@@ -71,10 +71,7 @@ class Lane:
         """
         self._handle = handle
         self._stream: Any = handle.options(
-            method_name="run",
-            stream=True,
-            request_serialization="pickle",
-            response_serialization="pickle",
+            method_name="run", stream=True, request_serialization="pickle", response_serialization="pickle"
         )
         self._dispatch_s = dispatch_s
         self._gap_s = gap_s
@@ -184,9 +181,7 @@ class Lane:
             # But only that reaches a draining replica, or keeps an undelivered job from starting.
             self._cancel_soon(batch.abandoned)
             self._filling = None if self._filling is batch else self._filling
-            asyncio.get_running_loop().call_later(
-                _HANG_UP_S * batch.acknowledged, batch.task.cancel
-            )
+            asyncio.get_running_loop().call_later(_HANG_UP_S * batch.acknowledged, batch.task.cancel)
 
     def _cancel_soon(self, job_ids: list[int]) -> None:
         if job_ids and not self._to_cancel:
@@ -197,6 +192,4 @@ class Lane:
         """A handle cannot name a replica, so all are told."""
         await asyncio.sleep(_CANCEL_DELAY_S)
         job_ids, self._to_cancel = self._to_cancel, []
-        await self._handle.broadcast("cancel", job_ids).results_async(
-            timeout_s=5, return_exceptions=True
-        )
+        await self._handle.broadcast("cancel", job_ids).results_async(timeout_s=5, return_exceptions=True)

@@ -40,6 +40,5 @@ def data_events(payloads: Iterable[Json]) -> bytes:
 
 def typed_events(payloads: Iterable[Json]) -> bytes:
     return b"".join(
-        b"event: %b\ndata: %b\n\n" % (payload["type"].encode(), json.encode(payload))
-        for payload in payloads
+        b"event: %b\ndata: %b\n\n" % (payload["type"].encode(), json.encode(payload)) for payload in payloads
     )

@@ -64,12 +64,12 @@ class Budgets:
         budget, now = account.budget, time.time()
         start, end = period_of(budget.per, now)
         unshipped_usd = account.charged_usd - account.shipped_usd
-        spent_usd = unshipped_usd + sum(
-            usd for day, usd in account.in_ledger.items() if day >= start
-        )
+        spent_usd = unshipped_usd + sum(usd for day, usd in account.in_ledger.items() if day >= start)
         if spent_usd >= budget.usd - 1e-12:
             resets = datetime.fromtimestamp(end, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-            message = f"This key has spent its budget of ${budget.usd:g} a {budget.per}. It resets at {resets}."
+            message = (
+                f"This key has spent its budget of ${budget.usd:g} a {budget.per}. It resets at {resets}."
+            )
             raise ApiError(429, "budget_exceeded", message, retry_after_s=end - now, final=True)
         # With the database down, waiting for it would stop the key; each Router then counts alone.
         shared = self._routers() > 1 and time.monotonic() - self._settled_at < _STALE_S

@@ -30,9 +30,7 @@ def spend_by_hour(store: Store, since: float) -> list[tuple[int, str, float]]:
     c = tables.totals.c
     query = sql.select(c.start, c.label, sql.func.sum(c.value)).group_by(c.start, c.label)
     with store.engine.connect() as connection:
-        rows = connection.execute(
-            query.where(c.measure == SPEND, c.start >= since).order_by(c.start)
-        )
+        rows = connection.execute(query.where(c.measure == SPEND, c.start >= since).order_by(c.start))
         return [(start, label, value) for start, label, value in rows]
 
 
@@ -45,9 +43,7 @@ def _rows(store: Store, query: sql.Select[Any]) -> list[dict[str, Any]]:
 
 
 def recent_requests(store: Store, count: int) -> list[dict[str, Any]]:
-    return _rows(
-        store, sql.select(tables.requests).order_by(tables.requests.c.at.desc()).limit(count)
-    )
+    return _rows(store, sql.select(tables.requests).order_by(tables.requests.c.at.desc()).limit(count))
 
 
 def find_request(store: Store, request_id: str) -> dict[str, Any] | None:

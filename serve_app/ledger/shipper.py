@@ -48,9 +48,7 @@ def flush_when_possible(settings: LedgerSettings) -> None:
 
 
 class Ledger:
-    def __init__(
-        self, settings: LedgerSettings, fingerprints: Mapping[str, str], budgets: Budgets
-    ) -> None:
+    def __init__(self, settings: LedgerSettings, fingerprints: Mapping[str, str], budgets: Budgets) -> None:
         location = locate(settings)
         self.spool = Spool(location.spool_dir)
         self.store = Store(location.url)
@@ -103,10 +101,6 @@ class Ledger:
             of_kind.at = max(of_kind.at, now)
         self.evidence = evidence
         is_due = now >= self._prune_at
-        if (
-            self._retention_days
-            and is_due
-            and not self.store.prune(now - self._retention_days * DAY_S)
-        ):
+        if self._retention_days and is_due and not self.store.prune(now - self._retention_days * DAY_S):
             self._prune_at = now + _PRUNE_INTERVAL_S
         return self.store.spend_by_day(period_of("month", now)[0]) if self._budgets.in_use else {}

@@ -37,9 +37,7 @@ def _row(record: Record) -> dict[str, Any]:
         "receipt": _json(receipt),
     }
     if isinstance(record, SideRun):
-        return row | {
-            name: getattr(record, name) for name in ("purpose", "spent_usd", "agreed", "pair")
-        }
+        return row | {name: getattr(record, name) for name in ("purpose", "spent_usd", "agreed", "pair")}
     from_receipt = ("bucket", "served_by", "trace_id", "cost_usd", "baseline_usd", "estimated")
     row |= {name: getattr(receipt, name) for name in from_receipt}
     return row | {"status": record.status, "duration_s": record.duration_s}
@@ -54,9 +52,7 @@ class Store:
         self._is_sqlite = url.startswith("sqlite")
         # No implicit transactions in SQLite: `_writing` starts them with the lock it needs.
         options = {"timeout": 10, "isolation_level": None} if self._is_sqlite else _POSTGRES_OPTIONS
-        self.engine = sql.create_engine(
-            url, connect_args=options, pool_pre_ping=True, hide_parameters=True
-        )
+        self.engine = sql.create_engine(url, connect_args=options, pool_pre_ping=True, hide_parameters=True)
         self._insert: Any = sqlite.insert if self._is_sqlite else postgresql.insert
         self._migrated = False
         if self._is_sqlite:
@@ -75,11 +71,7 @@ class Store:
             if self._migrated:
                 return
             exists = sql.inspect(connection).has_table("alembic_version")
-            found = (
-                connection.scalar(sql.text("SELECT version_num FROM alembic_version"))
-                if exists
-                else None
-            )
+            found = connection.scalar(sql.text("SELECT version_num FROM alembic_version")) if exists else None
         # Migrations only add, so a release that is rolled back can use its successor's tables.
         if (found or "") < max(path.name[:4] for path in _MIGRATIONS.glob("versions/*.py")):
             self._migrate()
@@ -100,13 +92,8 @@ class Store:
         """Store records once, however often they are offered."""
         with self._writing() as connection:
             new: list[Record] = []
-            for table, record_type in (
-                (tables.requests, RequestRecord),
-                (tables.side_runs, SideRun),
-            ):
-                if by_id := {
-                    r.receipt.request_id: r for r in records if isinstance(r, record_type)
-                }:
+            for table, record_type in ((tables.requests, RequestRecord), (tables.side_runs, SideRun)):
+                if by_id := {r.receipt.request_id: r for r in records if isinstance(r, record_type)}:
                     insert = self._insert(table).on_conflict_do_nothing().returning(table.c.id)
                     stored = set(connection.scalars(insert, list(map(_row, by_id.values()))))
                     new += [record for id_, record in by_id.items() if id_ in stored]
@@ -118,8 +105,7 @@ class Store:
         totals = tables.totals
         insert = self._insert(totals)
         upsert = insert.on_conflict_do_update(
-            index_elements=list(totals.primary_key),
-            set_={"value": totals.c.value + insert.excluded.value},
+            index_elements=list(totals.primary_key), set_={"value": totals.c.value + insert.excluded.value}
         )
         # Sorted, here and below, so that two shippers lock rows in the same order.
         rows = [
@@ -143,9 +129,7 @@ class Store:
             row = {"kind": kind, "fingerprint": fingerprint, "state": "{}"}
             connection.execute(self._insert(table).on_conflict_do_nothing(), row)
             this = (table.c.kind == kind) & (table.c.fingerprint == fingerprint)
-            state = connection.execute(
-                sql.select(table.c.state).where(this).with_for_update()
-            ).scalar_one()
+            state = connection.execute(sql.select(table.c.state).where(this).with_for_update()).scalar_one()
             evidence = msgspec.json.decode(state, type=Evidence)
             for record in group:
                 if isinstance(record, RequestRecord) or record.purpose == "shadow":

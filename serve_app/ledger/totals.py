@@ -31,11 +31,9 @@ def _cascade_addends(receipt: Receipt, prefix: str) -> Iterator[Addend]:
     if receipt.outcome in ("failed", "cancelled"):
         return
     measure = f"{prefix}cascade"
-    if cheap := receipt.attempt("cheap"):
+    if receipt.attempt("cheap"):
         hinted = receipt.attempt("hint")
-        first_round = (
-            receipt.attempts[: receipt.attempts.index(hinted)] if hinted else receipt.attempts
-        )
+        first_round = receipt.attempts[: receipt.attempts.index(hinted)] if hinted else receipt.attempts
         yield measure, "cheap_first", 1
         yield measure, "cheap_usd", sum(a.cost_usd for a in first_round if a.stage != "strong")
         yield measure, "baseline_usd", receipt.baseline_usd
@@ -43,11 +41,7 @@ def _cascade_addends(receipt: Receipt, prefix: str) -> Iterator[Addend]:
             yield measure, "escalated", 1
         if hinted:
             yield measure, "hints", 1
-            yield (
-                measure,
-                "rescued",
-                not receipt.attempt("strong") and receipt.outcome != "degraded",
-            )
+            yield (measure, "rescued", not receipt.attempt("strong") and receipt.outcome != "degraded")
     for attempt in receipt.attempts:
         if attempt.gate and attempt.reason and attempt.stage != "strong":
             # Only the cause: the detail after the colon can differ on every request.

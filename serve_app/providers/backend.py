@@ -16,6 +16,8 @@ class Piece(Struct):
     completion: Json | None = None
     done: bool = False
     """The server marked the end of its stream."""
+    is_keep_alive: bool = False
+    """It held only comments and pings, which a stuck server sends too."""
     error: ProviderError | None = None
     """It came after the chunks."""
 

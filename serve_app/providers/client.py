@@ -18,6 +18,7 @@ from serve_app.providers import failures
 from serve_app.providers.backend import Backend
 from serve_app.providers.calls import Call, Failure, OnProgress, Progress, ProviderError, Reply
 from serve_app.providers.model import Model
+from serve_app.providers.shaping import takes_many_choices
 
 _HAVE_A_FALLBACK = ("cheap", "sample", "retry")
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -51,10 +52,7 @@ def _tidy(completion: Json, model: str) -> Json:
     for index, choice in enumerate(completion["choices"]):
         choice.setdefault("index", index)
         choice.setdefault("finish_reason", None)
-        message = choice["message"] = choice.get("message") or {
-            "role": "assistant",
-            "content": None,
-        }
+        message = choice["message"] = choice.get("message") or {"role": "assistant", "content": None}
         if isinstance(message.get("content"), list):
             message["content"] = text_of(message["content"])
         for call in message.get("tool_calls") or ():
@@ -68,9 +66,7 @@ def _written_tokens(completion: Json) -> int:
     for choice in completion["choices"]:
         answer, message = Answer.from_choice(choice), choice["message"]
         thought = message.get("reasoning") or message.get("reasoning_content") or ""
-        tokens += count_tokens(
-            answer.text + thought + "".join(c.arguments for c in answer.tool_calls)
-        )
+        tokens += count_tokens(answer.text + thought + "".join(c.arguments for c in answer.tool_calls))
     return tokens
 
 
@@ -85,9 +81,7 @@ def priced(model: Model, completion: Json, input_tokens: int) -> Reply:
     cost_usd = model.prices.billed_usd(usage, reported, completion.get("service_tier"))
     # Audio has rates of its own, which are not applied.
     details = (reported.get(f"{side}_tokens_details") or {} for side in ("prompt", "completion"))
-    return Reply(
-        completion, None, usage, cost_usd, estimated or any(d.get("audio_tokens") for d in details)
-    )
+    return Reply(completion, None, usage, cost_usd, estimated or any(d.get("audio_tokens") for d in details))
 
 
 def _as_one(replies: list[Reply]) -> Reply:
@@ -112,11 +106,9 @@ class ModelClient:
         if call.stage in _HAVE_A_FALLBACK and not self._breaker.allows(probe_s):
             return self.model.failed(failures.CIRCUIT_OPEN, call.body, call.input_tokens)
         choices = call.body.get("n") or 1
-        if choices > 1 and not self.model.quirks.many_choices:
+        if choices > 1 and not takes_many_choices(self.model, call.body):
             single = replace(call, body={**call.body, "n": 1})
-            reply = _as_one(
-                await asyncio.gather(*(self._once(single, None) for _ in range(choices)))
-            )
+            reply = _as_one(await asyncio.gather(*(self._once(single, None) for _ in range(choices))))
         else:
             reply = await self._once(call, on_progress)
         self._breaker.record(alive=not (reply.failure and failures.suggests_outage(reply.failure)))
@@ -126,9 +118,10 @@ class ModelClient:
         assembler = Assembler(self.model.settings.model) if call.body.get("stream") else None
         try:
             completion = await self._generate(call, assembler, on_progress)
-            return priced(
-                self.model, _tidy(completion, self.model.settings.model), call.input_tokens
-            )
+            reply = priced(self.model, _tidy(completion, self.model.settings.model), call.input_tokens)
+            if any(choice["finish_reason"] == "error" for choice in completion["choices"]):
+                return replace(reply, completion=None, failure=failures.ENDED_IN_ERROR)
+            return reply
         except ProviderError as error:
             failure = error.failure
         except ApiError as error:
@@ -140,9 +133,7 @@ class ModelClient:
         if assembler is None:
             return self.model.failed(failure, call.body, call.input_tokens)
         seen_tokens = _written_tokens(assembler.completion())
-        return self.model.failed(
-            failure, call.body, call.input_tokens, assembler.usage, seen_tokens
-        )
+        return self.model.failed(failure, call.body, call.input_tokens, assembler.usage, seen_tokens)
 
     async def _generate(
         self, call: Call, assembler: Assembler | None, on_progress: OnProgress | None
@@ -161,7 +152,7 @@ class ModelClient:
                     raise piece.error
                 if piece.done:
                     assembler.end_of_stream()
-                if on_progress:
+                if on_progress and not piece.is_keep_alive:
                     # A live stream may run for as long as it keeps coming.
                     deadline.reschedule(loop.time() + timeout_s)
                     if chunks:

@@ -34,9 +34,7 @@ def download(name: str) -> Path:
             return folder
     except LocalEntryNotFoundError:
         pass
-    print(
-        f"Downloading {name} from huggingface.co; this happens once.", file=sys.stderr, flush=True
-    )
+    print(f"Downloading {name} from huggingface.co; this happens once.", file=sys.stderr, flush=True)
     try:
         return Path(snapshot_download(name, **_FILES))  # type: ignore[call-overload]
     except OSError as error:
@@ -72,9 +70,7 @@ class EmbeddedBackend(Backend):
             for m in body["messages"]
         ]
         opening = turns.pop()["content"] if call.prefilled else ""
-        prompt = self._template.render(
-            self._tokenizer_config, messages=turns, add_generation_prompt=True
-        )
+        prompt = self._template.render(self._tokenizer_config, messages=turns, add_generation_prompt=True)
         stop, schema = body.get("stop"), request.for_gates.schema
         return ChatCompletionRequest(
             model="default",
@@ -90,14 +86,10 @@ class EmbeddedBackend(Backend):
 
     async def generate(self, call: Call) -> AsyncIterator[Piece]:
         # Dropping the iterator stops the generation.
-        stream: Any = await asyncio.to_thread(
-            self._runner.send_chat_completion_request, self._request(call)
-        )
+        stream: Any = await asyncio.to_thread(self._runner.send_chat_completion_request, self._request(call))
         while step := await asyncio.to_thread(next, stream, None):
             choice = step.choices[0]
             chunk: Json = new_chunk({"content": choice.delta.content}, choice.finish_reason)
             if step.usage:
-                chunk["usage"] = Usage(
-                    step.usage.prompt_tokens, step.usage.completion_tokens
-                ).to_chat()
+                chunk["usage"] = Usage(step.usage.prompt_tokens, step.usage.completion_tokens).to_chat()
             yield Piece([chunk])

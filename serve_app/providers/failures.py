@@ -14,35 +14,26 @@ FAILED_GENERATIONS = {
     "tool_use_failed": "tool_args",
     "json_validate_failed": "schema",
     "output_limit_reached": "truncated",
+    "generation_failed": "truncated",
 }
-_OUT_OF_MONEY = re.compile(
-    r"insufficient_quota|credit.balance|spend.limit|usage.limit|billing_error", re.IGNORECASE
-)
+_OUT_OF_MONEY = re.compile(r"insufficient_quota|credit_balance|spend_limit|usage_limit|billing_error")
+_SAYS_OUT_OF_MONEY = re.compile(r"Your credit balance|You have reached your .*(usage|spend) limit")
 _CALLERS_STATUSES = (400, 413, 422)
-_STATUS_OF_TYPE = {
-    "invalid_request_error": 400,
-    "rate_limit_error": 429,
-    "rate_limit_exceeded": 429,
-}
+_STATUS_OF_TYPE = {"invalid_request_error": 400, "rate_limit_error": 429, "rate_limit_exceeded": 429}
 
 TIMED_OUT = Failure("unavailable", 504, "timeout", "The model took too long.", billed=True)
-UNREACHABLE = Failure(
-    "unavailable", 502, "unreachable", "The model cannot be reached.", temporary=True
-)
+UNREACHABLE = Failure("unavailable", 502, "unreachable", "The model cannot be reached.", temporary=True)
 BROKEN_OFF = Failure(
     "unavailable", 502, "broken_off", "The model's reply broke off.", billed=True, temporary=True
 )
-UNREADABLE = Failure(
-    "unavailable", 502, "unreadable", "The model's reply could not be read.", billed=True
-)
+UNREADABLE = Failure("unavailable", 502, "unreadable", "The model's reply could not be read.", billed=True)
+ENDED_IN_ERROR = Failure("generation", 502, "generation_failed", "The provider discarded its model's answer.")
 CIRCUIT_OPEN = Failure("unavailable", 503, "circuit_open", "The model has been failing.")
 
 
 def suggests_outage(failure: Failure) -> bool:
     """A server that refuses a request, or begins an answer, is alive."""
-    return failure is TIMED_OUT or (
-        failure.temporary and failure.status >= 500 and not failure.billed
-    )
+    return failure is TIMED_OUT or (failure.temporary and failure.status >= 500 and not failure.billed)
 
 
 def retry_after_s(headers: Mapping[str, str]) -> float | None:
@@ -63,9 +54,7 @@ def _status_within(error: Mapping[str, Any]) -> int:
     for name in ("status_code", "status", "code"):
         if isinstance(status := error.get(name), int) and 400 <= status < 600:
             return status
-    return _STATUS_OF_TYPE.get(
-        str(error.get("code")), _STATUS_OF_TYPE.get(str(error.get("type")), 502)
-    )
+    return _STATUS_OF_TYPE.get(str(error.get("code")), _STATUS_OF_TYPE.get(str(error.get("type")), 502))
 
 
 def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:
@@ -76,9 +65,7 @@ def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:
     error = error if isinstance(error, dict) else {"message": error}
     message = str(error.get("message") or f"The provider answered {status}.")[:2000]
     named = error.get("code") if isinstance(error.get("code"), str) else error.get("type")
-    code = (
-        named if isinstance(named, str) and re.fullmatch(r"\w{1,48}", named) else f"http_{status}"
-    )
+    code = named if isinstance(named, str) and re.fullmatch(r"\w{1,48}", named) else f"http_{status}"
     began = status == 200
     status = _status_within(error) if began else status
 
@@ -86,18 +73,13 @@ def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:
         code = "output_limit_reached"
     if code in FAILED_GENERATIONS:
         return Failure("generation", 400, code, message, billed=True)
-    signs = f"{code} {error.get('type')} {error.get('details')} {message if status == 400 else ''}"
-    if status == 402 or _OUT_OF_MONEY.search(signs):
+    signs = f"{code} {error.get('type')} {error.get('details')}"
+    if status == 402 or _OUT_OF_MONEY.search(signs) or _SAYS_OUT_OF_MONEY.match(message):
         return Failure(
-            "unavailable",
-            503,
-            "provider_quota",
-            "The gateway's account with the provider is at its limit.",
+            "unavailable", 503, "provider_quota", "The gateway's account with the provider is at its limit."
         )
     if status in (401, 403) or "API key not valid" in message:
-        return Failure(
-            "unavailable", 502, "provider_auth", "The provider refused the gateway's credentials."
-        )
+        return Failure("unavailable", 502, "provider_auth", "The provider refused the gateway's credentials.")
     if status in _CALLERS_STATUSES:
         param = error["param"] if isinstance(error.get("param"), str) else None
         return Failure("caller", status, code, message, param, billed=began)
@@ -107,7 +89,6 @@ def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:
         code,
         message,
         billed=began,
-        temporary=(status in (408, 409, 429) or status >= 500)
-        and headers.get("x-should-retry") != "false",
+        temporary=(status in (408, 409, 429) or status >= 500) and headers.get("x-should-retry") != "false",
         retry_after_s=retry_after_s(headers),
     )

@@ -12,6 +12,7 @@ from httpx_aiohttp import AiohttpTransport
 
 from serve_app.dialects import sse
 from serve_app.dialects.base import Dialect, Json
+from serve_app.errors import blaming_the_request
 from serve_app.providers import failures
 from serve_app.providers.backend import Backend, Piece
 from serve_app.providers.calls import Call, ProviderError
@@ -29,17 +30,11 @@ def _base_url(model: Model) -> httpx.URL:
     url = httpx.URL(model.settings.base_url or default)
     path = url.path.rstrip("/")
     # Anthropic's SDK takes its base URL without the version, and OpenAI's with it.
-    return url.copy_with(
-        path=f"{path}/v1" if anthropic and not path.endswith("/v1") else path or "/"
-    )
+    return url.copy_with(path=f"{path}/v1" if anthropic and not path.endswith("/v1") else path or "/")
 
 
 def _transport(url: httpx.URL) -> httpx.AsyncBaseTransport:
-    proxy = (
-        None
-        if urllib.request.proxy_bypass(url.host)
-        else urllib.request.getproxies().get(url.scheme)
-    )
+    proxy = None if urllib.request.proxy_bypass(url.host) else urllib.request.getproxies().get(url.scheme)
     limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
     return AiohttpTransport(limits=limits, proxy=httpx.Proxy(proxy) if proxy else None)
 
@@ -79,7 +74,8 @@ class HttpBackend(Backend):
         return self._urls[path]
 
     async def generate(self, call: Call) -> AsyncIterator[Piece]:
-        dialect, body = shape(self._model, call)
+        with blaming_the_request():
+            dialect, body = shape(self._model, call)
         request = httpx.Request(
             "POST",
             self._url(dialect.path),
@@ -108,18 +104,17 @@ class HttpBackend(Backend):
                 return dialect.reply_to_chat(reply)
         raise self._error(response, raw)
 
-    async def _read_stream(
-        self, dialect: Dialect, response: httpx.Response
-    ) -> AsyncIterator[Piece]:
+    async def _read_stream(self, dialect: Dialect, response: httpx.Response) -> AsyncIterator[Piece]:
         decoder, read = sse.EventDecoder(), dialect.stream_reader()
 
         def piece_of(events: list[bytes]) -> Piece:
-            piece = Piece()
+            piece = Piece(is_keep_alive=True)
             for data in filter(None, events):
                 if data == sse.DONE:
                     piece.done = True
                     continue
                 event = msgspec.json.decode(data)
+                piece.is_keep_alive &= event.get("type") == "ping"
                 chunk = event if event.get("error") else read(event)
                 if chunk and chunk.get("error"):
                     piece.chunks.append({"usage": chunk.get("usage")})
@@ -136,9 +131,7 @@ class HttpBackend(Backend):
     def _error(self, response: httpx.Response, raw: bytes) -> ProviderError:
         body: Any
         try:
-            body = msgspec.json.decode(
-                raw.replace(self._key.encode(), b"***") if self._key else raw
-            )
+            body = msgspec.json.decode(raw.replace(self._key.encode(), b"***") if self._key else raw)
         except ValueError:
             body = None
         return ProviderError(failures.classify(response.status_code, body, response.headers))

@@ -56,6 +56,8 @@ class Model:
             return Reply(None, failure, Usage(), 0.0)
         usage = Usage.from_chat(reported) if reported else Usage(input_tokens)
         unseen_tokens = min(output_cap(body) or TYPICAL_OUTPUT_TOKENS, TYPICAL_OUTPUT_TOKENS)
-        written = max(seen_tokens, usage.output_tokens) or unseen_tokens
+        # Anthropic opens a stream by reporting one token, whatever it then goes on to think.
+        counted_tokens = usage.output_tokens if usage.output_tokens > 1 else 0
+        written = max(seen_tokens, counted_tokens) or unseen_tokens
         usage += Usage(output_tokens=written - usage.output_tokens)
         return Reply(None, failure, usage, self.prices.cost_usd(usage), estimated=True)

@@ -65,9 +65,7 @@ class _Listing:
 
     def _load(self, tier: str | None, speed: str | None) -> list[tuple[int, Rates]]:
         """Rates by the prompt length above which they apply to the whole call, longest first."""
-        context = {
-            name: value for name, value in (("service_tier", tier), ("speed", speed)) if value
-        }
+        context = {name: value for name, value in (("service_tier", tier), ("speed", speed)) if value}
         listed = self._model.get_prices(datetime.now(UTC), context)
         schedules = {}
         for name in Rates.__struct_fields__:
@@ -77,9 +75,7 @@ class _Listing:
         starts = {-1} | {start for schedule in schedules.values() for start, _ in schedule}
         loaded = []
         for start in sorted(starts, reverse=True):
-            at_start = {
-                n: float([p for s, p in steps if s <= start][-1]) for n, steps in schedules.items()
-            }
+            at_start = {n: float([p for s, p in steps if s <= start][-1]) for n, steps in schedules.items()}
             loaded.append((start, Rates.of(Price(**{"input": 0, "output": 0, **at_start}))))
         return loaded
 

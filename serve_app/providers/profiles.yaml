@@ -39,6 +39,7 @@
   refused: [top_k]
   refused_while_thinking:
     [temperature, top_p, presence_penalty, frequency_penalty, logit_bias, logprobs, top_logprobs]
+- {model: 'gpt-(5\.|6)', efforts: {minimal: low, max: xhigh}}
 - {model: 'gpt-5\.[124]', thinks: false, thinking_off: {reasoning_effort: none}}
 - {model: 'gpt-5\.4', tools: without_thinking}
 - {model: 'gpt-5\.5', thinking_off: {reasoning_effort: none}}

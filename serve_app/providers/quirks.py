@@ -33,6 +33,8 @@ class Quirks(BaseModel):
     """The parameters that turn thinking off; None if nothing does."""
     thinking_budget: bool = False
     """Whether thinking is set by a token budget rather than an effort (Anthropic)."""
+    efforts: dict[str, str] = {}
+    """Reasoning efforts that it refuses, each with the nearest that it takes."""
     refused: tuple[str, ...] = ()
     """Parameters that are never sent."""
     refused_while_thinking: tuple[str, ...] = ()
@@ -72,9 +74,7 @@ def server_of(api: str, base_url: str | None) -> Server | None:
 
 @cache
 def _profiles() -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = yaml.safe_load(
-        Path(__file__).with_name("profiles.yaml").read_bytes()
-    )
+    rows: list[dict[str, Any]] = yaml.safe_load(Path(__file__).with_name("profiles.yaml").read_bytes())
     return rows
 
 

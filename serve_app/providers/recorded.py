@@ -13,9 +13,7 @@ from serve_app.providers.backend import Backend, Piece
 from serve_app.providers.calls import Call, Failure, ProviderError
 from serve_app.providers.model import Model
 
-NOT_RECORDED = Failure(
-    "unavailable", 502, "not_recorded", "No answer was recorded for this request."
-)
+NOT_RECORDED = Failure("unavailable", 502, "not_recorded", "No answer was recorded for this request.")
 
 
 def play(recorded: Recorded, cap_tokens: int | None = None) -> Json:
@@ -41,11 +39,7 @@ class RecordedBackend(Backend):
         self._answers: dict[bytes, Recorded] = {}
         for pair in read_pairs(Path(settings.pairs or "")):
             samples = [sample for sample in pair.cheap.samples if sample.model == settings.model]
-            sides = {
-                "cheap": [pair.cheap],
-                "strong": [pair.strong],
-                "sample": samples or pair.cheap.samples,
-            }
+            sides = {"cheap": [pair.cheap], "strong": [pair.strong], "sample": samples or pair.cheap.samples}
             for answer in sides[settings.side][:1]:
                 self._answers[_key(pair.request())] = answer
 

@@ -25,6 +25,10 @@ def _dialect_for(model: Model, body: Json) -> Dialect:
     return _DIALECTS.get(model.settings.api, CHAT)
 
 
+def takes_many_choices(model: Model, body: Json) -> bool:
+    return model.quirks.many_choices and _dialect_for(model, body) is CHAT
+
+
 def _without(source: Json, names: tuple[str, ...]) -> Json:
     if source.keys().isdisjoint(names):
         return source
@@ -35,7 +39,7 @@ def _without_anthropic_fields(body: Json, quirks: Quirks) -> Json:
     marks = () if quirks.cache_control else ("cache_control",)
     messages = []
     for message in body["messages"]:
-        message = _without(message, ("thinking_blocks", "is_error", *marks))
+        message = _without(message, ("thinking_blocks", "stop_sequence", "is_error", *marks))
         for name in ("content", "tool_calls"):
             if marks and isinstance(message.get(name), list):
                 message = {**message, name: [_without(part, marks) for part in message[name]]}
@@ -65,7 +69,7 @@ def _fit_anthropic(request: Json, body: Json, quirks: Quirks) -> None:
     # A budget cannot go with a forced call, nor start in the middle of a tool loop.
     last_turn: Json = next((m for m in reversed(body["messages"]) if m["role"] == "assistant"), {})
     mid_loop = body["messages"][-1]["role"] == "tool" and not last_turn.get("thinking_blocks")
-    budget = min(THINKING_BUDGETS.get(effort, THINKING_BUDGETS["xhigh"]), request["max_tokens"] - 1)
+    budget = min(THINKING_BUDGETS.get(effort, THINKING_BUDGETS["xhigh"]), request["max_tokens"] * 3 // 4)
     if not forced and not mid_loop and budget >= THINKING_BUDGETS["minimal"]:
         request["thinking"] = {"type": "enabled", "budget_tokens": budget}
 
@@ -89,6 +93,8 @@ def shape(model: Model, call: Call) -> tuple[Dialect, Json]:
     if body.get("n") == 1 or not quirks.many_choices:
         dropped += ("n",)
     body = {**_without(body, dropped), "model": model.settings.model}
+    if body.get("reasoning_effort") in quirks.efforts:
+        body["reasoning_effort"] = quirks.efforts[body["reasoning_effort"]]
     if cap:
         body[quirks.cap_field] = min(cap, quirks.max_output_tokens or cap)
     if streamed:
@@ -102,6 +108,4 @@ def shape(model: Model, call: Call) -> tuple[Dialect, Json]:
         _fit_anthropic(request, body, quirks)
         return dialect, request
     body = _without_anthropic_fields(body, quirks) | switch
-    return dialect, dialect.request_from_chat(
-        body | quirks.prefill_params if call.prefilled else body
-    )
+    return dialect, dialect.request_from_chat(body | quirks.prefill_params if call.prefilled else body)

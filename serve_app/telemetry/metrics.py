@@ -31,14 +31,9 @@ class Metrics:
             for name, (description, labels) in _COUNTERS.items()
         }
         self._duration = histogram(
-            "hintgate_request_duration_seconds",
-            "Time to answer.",
-            _DURATION_BOUNDS_S,
-            ("kind", "outcome"),
+            "hintgate_request_duration_seconds", "Time to answer.", _DURATION_BOUNDS_S, ("kind", "outcome")
         )
-        self._ledger_lag = gauge(
-            "hintgate_ledger_lag_seconds", "Time since the spool was last shipped."
-        )
+        self._ledger_lag = gauge("hintgate_ledger_lag_seconds", "Time since the spool was last shipped.")
         self._pending: dict[tuple[str, ...], float] = defaultdict(float)
 
     def count(self, name: str, *labels: str, amount: float = 1) -> None:

@@ -34,9 +34,7 @@ def tracer_provider(deployment: str) -> TracerProvider:
     ours = Resource.create({"service.name": "hintgate", "hintgate.deployment": deployment})
     # Every request is traced, even one whose caller's trace is not, unless a sampler is named.
     sampler = None if "OTEL_TRACES_SAMPLER" in os.environ else ALWAYS_ON
-    provider = TracerProvider(
-        sampler, ours.merge(OTELResourceDetector().detect()), shutdown_on_exit=False
-    )
+    provider = TracerProvider(sampler, ours.merge(OTELResourceDetector().detect()), shutdown_on_exit=False)
     if os.environ.get("OTEL_TRACES_EXPORTER") != "none":
         for name, value in _BATCHING.items():
             os.environ.setdefault(name, value)
@@ -57,7 +55,5 @@ def current_parent() -> Parent:
 
 def context_of(parent: Parent) -> Context:
     trace_id, span_id, flags = parent
-    remote = trace.SpanContext(
-        trace_id, span_id, is_remote=True, trace_flags=trace.TraceFlags(flags)
-    )
+    remote = trace.SpanContext(trace_id, span_id, is_remote=True, trace_flags=trace.TraceFlags(flags))
     return trace.set_span_in_context(trace.NonRecordingSpan(remote))

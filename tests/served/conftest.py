@@ -39,12 +39,7 @@ def base_args(provider):
             "strong": model("strong-1", price={"input": 2, "output": 12}),
         },
         "kinds": {
-            "default": {
-                "cheap": "cheap",
-                "strong": "strong",
-                "learn": False,
-                "hint": {"enabled": False},
-            }
+            "default": {"cheap": "cheap", "strong": "strong", "learn": False, "hint": {"enabled": False}}
         },
         "keys": {"backend": {"key_env": "HINTGATE_KEY"}},
     }, model
@@ -64,9 +59,7 @@ def main_args(provider):
         "azure": model("my-deployment", server="azure", base_model="gpt-5.6-luna")
         | {"base_url": f"{provider.url}/openai/v1?api-version=1"},
         "local": model("cheap-2", server="vllm", price=CHEAP_PRICE),
-        "narrow": model(
-            "cheap-3", price=CHEAP_PRICE, quirks={"vision": False, "context_tokens": 500}
-        ),
+        "narrow": model("cheap-3", price=CHEAP_PRICE, quirks={"vision": False, "context_tokens": 500}),
         "slow": model("cheap-4", price=CHEAP_PRICE, timeout_s=0.3),
         "dying": model("cheap-5", price=CHEAP_PRICE, timeout_s=0.2),
         "caching": model("cheap-6", price={"input": 1, "output": 0, "cache_read": 0.1}),
@@ -145,9 +138,7 @@ def rows(gateway):
 
     def query(text, **parameters):
         with engine.connect() as connection:
-            found = eventually(
-                lambda: connection.execute(sql.text(text), parameters).mappings().all()
-            )
+            found = eventually(lambda: connection.execute(sql.text(text), parameters).mappings().all())
         return [{**row, "receipt": json.loads(row["receipt"])} for row in found]
 
     yield query
@@ -173,16 +164,11 @@ def deploy(gateway, provider):
         args = base_args(provider)[0] | {"ledger": {"url": f"sqlite:///{name}.db"}} | args
         application |= {"args": args, "deployments": list(deployments)}
         client = Client(f"{gateway.url}/{name}")
-        client.name, client.application, client.redeploy = (
-            name,
-            application,
-            lambda: put(application),
-        )
+        client.name, client.application, client.redeploy = (name, application, lambda: put(application))
         put(application)
         try:
             eventually(
-                lambda: gateway.status(name).get("status") == "RUNNING" and is_serving(client.url),
-                120,
+                lambda: gateway.status(name).get("status") == "RUNNING" and is_serving(client.url), 120
             )
             yield client
         finally:

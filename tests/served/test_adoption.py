@@ -14,12 +14,9 @@ def side_run(rows, reply):
     return rows("SELECT * FROM side_runs WHERE id = :id", id=reply.receipt["request_id"])[0]
 
 
-def test_a_shadow_serves_the_strong_answer_and_records_what_would_have_been(
-    ask, gateway, provider, rows
-):
+def test_a_shadow_serves_the_strong_answer_and_records_what_would_have_been(ask, gateway, provider, rows):
     scripts = [
-        provider.script(Say(cheap), Say("The answer is 7."))
-        for cheap in ("It is 7.", "It is 8.", HEDGE)
+        provider.script(Say(cheap), Say("The answer is 7.")) for cheap in ("It is 7.", "It is 8.", HEDGE)
     ]
     replies = [ask(script, "shadow", stream=True) for script in scripts]
     assert {(reply.outcome, reply.text, reply.receipt["cost_usd"]) for reply in replies} == {
@@ -34,18 +31,12 @@ def test_a_shadow_serves_the_strong_answer_and_records_what_would_have_been(
     assert [len(script.strong) for script in scripts] == [1, 1, 1]
 
     kind = json.loads(gateway.hintgate("report", *CONFIG, "--json"))["kinds"]["shadow"]
-    assert (kind["served_usd"], kind["shadow_usd"], kind["cost_usd"]) == (
-        0.00132,
-        0.000132,
-        0.001452,
-    )
+    assert (kind["served_usd"], kind["shadow_usd"], kind["cost_usd"]) == (0.00132, 0.000132, 0.001452)
     assert kind["shadow"]["gate_reasons"] == {"empty_or_hedged: opens with a hedge": 1}
     assert (kind["shadow"]["would_cost_usd"], kind["disagreement"]["rate"]) == (0.000572, 0.5)
 
     gateway.hintgate("export", *CONFIG, "--kind", "shadow", "--out", "pairs.jsonl")
-    replayed = json.loads(
-        gateway.hintgate("replay", "pairs.jsonl", *CONFIG, "--kind", "shadow", "--json")
-    )
+    replayed = json.loads(gateway.hintgate("replay", "pairs.jsonl", *CONFIG, "--kind", "shadow", "--json"))
     assert (replayed["outcomes"], replayed["cost_usd"], replayed["graded_by"]) == (
         {"small": 2, "large": 1},
         0.000572,
@@ -77,11 +68,7 @@ def test_an_audit_finds_the_errors_that_gates_miss(ask, gateway, provider, rows)
     kind = report["kinds"]["audited"]
     low, high = kind["disagreement"]["interval"]
     assert (kind["disagreement"]["of"], round(low, 2), round(high, 2)) == (3, 0.06, 0.79)
-    assert (kind["audit_usd"], kind["not_comparable"], kind["correctness_checked"]) == (
-        0.00176,
-        1,
-        True,
-    )
+    assert (kind["audit_usd"], kind["not_comparable"], kind["correctness_checked"]) == (0.00176, 1, True)
     assert len(gateway.hintgate("export", *CONFIG, "--kind", "audited").splitlines()) == 5
     assert "Gates missed" in (gateway.folder / "report.html").read_text()
     assert "disagree with the strong model: 33.3%" in gateway.hintgate("report", *CONFIG)
@@ -99,9 +86,7 @@ def test_the_kill_switch_acts_with_no_restart_and_no_failed_request(ask, gateway
         gateway.hintgate("force-strong", *arguments, "--address", gateway.ray_url)
 
     script, before = provider.script(Say(delay_s=0.05), Say(delay_s=0.05)), processes()
-    with load(
-        gateway.url, lambda: {"model": "auto/switched", "messages": script.messages}, 4
-    ) as outcomes:
+    with load(gateway.url, lambda: {"model": "auto/switched", "messages": script.messages}, 4) as outcomes:
         flip("switched")
         eventually(lambda: ask(script, "switched").outcome == "large", 5)
         assert ask(script).outcome == "small"
@@ -111,8 +96,4 @@ def test_the_kill_switch_acts_with_no_restart_and_no_failed_request(ask, gateway
         assert ask(shadowed, "private_shadow").receipt["plan"] == "forced by the kill switch"
         flip("*", "--off")
         eventually(lambda: ask(script, "switched").outcome == "small", 5)
-    assert ({outcome.status for outcome in outcomes}, processes(), shadowed.cheap) == (
-        {200},
-        before,
-        [],
-    )
+    assert ({outcome.status for outcome in outcomes}, processes(), shadowed.cheap) == ({200}, before, [])

@@ -35,11 +35,7 @@ def test_an_answer_that_passes_is_small(ask, provider):
 def test_a_refused_answer_escalates_with_the_original_request(ask, provider):
     script = provider.script(Say(HEDGE))
     reply = ask(script)
-    assert (reply.outcome, reply.stages, reply.body["model"]) == (
-        "large",
-        ["cheap", "strong"],
-        "strong-1",
-    )
+    assert (reply.outcome, reply.stages, reply.body["model"]) == ("large", ["cheap", "strong"], "strong-1")
     assert reply.attempts[0]["gate"] == "empty_or_hedged"
     assert reply.receipt["cost_usd"] == 0.000484
     assert script.strong[0].body["messages"] == script.messages
@@ -47,26 +43,14 @@ def test_a_refused_answer_escalates_with_the_original_request(ask, provider):
 
 def test_a_strong_answer_that_fails_is_served_and_marked(ask, provider):
     reply = ask(provider.script(Say(""), Say(HEDGE)))
-    assert (reply.outcome, reply.text, reply.attempts[1]["gate"]) == (
-        "large",
-        HEDGE,
-        "empty_or_hedged",
-    )
+    assert (reply.outcome, reply.text, reply.attempts[1]["gate"]) == ("large", HEDGE, "empty_or_hedged")
 
 
 def test_a_text_hint_shepherds(ask, provider):
     script = provider.script([Say(HEDGE), Say()], OPENING)
     reply = ask(script, "hinted")
-    assert (reply.outcome, reply.stages, reply.text) == (
-        "shepherded",
-        ["cheap", "hint", "retry"],
-        GOOD,
-    )
-    assert script.strong[0].body == {
-        "model": "strong-1",
-        "messages": script.messages,
-        "max_tokens": 400,
-    }
+    assert (reply.outcome, reply.stages, reply.text) == ("shepherded", ["cheap", "hint", "retry"], GOOD)
+    assert script.strong[0].body == {"model": "strong-1", "messages": script.messages, "max_tokens": 400}
     retry = script.cheap[1].body["messages"][-1]
     assert (retry["role"], "The capital of" in retry["content"]) == ("user", True)
     assert reply.receipt["cost_usd"] == pytest.approx(sum(a["cost_usd"] for a in reply.attempts))
@@ -77,10 +61,7 @@ def test_a_prefilled_hint_is_joined_to_its_continuation(ask, provider, continuat
     script = provider.script([Say(HEDGE), Say(continuation)], OPENING)
     reply = ask(script, "prefill")
     assert (reply.outcome, reply.text) == ("shepherded", "The capital of France is Paris.")
-    assert script.cheap[1].body["messages"][-1] == {
-        "role": "assistant",
-        "content": "The capital of",
-    }
+    assert script.cheap[1].body["messages"][-1] == {"role": "assistant", "content": "The capital of"}
     assert script.cheap[1].body["continue_final_message"] is True
 
 
@@ -92,18 +73,13 @@ def test_after_a_failed_retry_the_strong_call_has_no_draft_hint_or_cap(ask, prov
 
 
 @pytest.mark.parametrize(("kind", "outcome"), [("hinted", "large"), ("openai", "shepherded")])
-def test_a_whole_hint_is_large_only_if_the_full_call_would_not_have_thought(
-    ask, provider, kind, outcome
-):
+def test_a_whole_hint_is_large_only_if_the_full_call_would_not_have_thought(ask, provider, kind, outcome):
     reply = ask(provider.script(Say(HEDGE), Say()), kind)
     assert (reply.outcome, reply.stages, reply.text) == (outcome, ["cheap", "hint"], GOOD)
 
 
 def test_a_hint_spent_on_reasoning_is_paid_for_and_not_retried(ask, provider):
-    reply = ask(
-        provider.script(Say(HEDGE), [Say(None, finish="length", tokens=(100, 400)), Say()]),
-        "hinted",
-    )
+    reply = ask(provider.script(Say(HEDGE), [Say(None, finish="length", tokens=(100, 400)), Say()]), "hinted")
     assert (reply.outcome, reply.stages) == ("large", ["cheap", "hint", "strong"])
     assert (reply.attempts[1]["cost_usd"], reply.attempts[1]["gate"]) == (0.005, "empty_or_hedged")
 
@@ -115,12 +91,7 @@ def test_a_hint_spent_on_reasoning_is_paid_for_and_not_retried(ask, provider):
         ("hinted", Say(HEDGE), {"tools": [WEATHER]}, "tool call"),
         ("hinted", Say(HEDGE), {"n": 2}, "several choices"),
         ("hinted", Say(HEDGE), {"max_tokens": 20}, "too short"),
-        (
-            "hinted",
-            Say(HEDGE, delay_s=2),
-            {"hintgate": {"escalate_budget_s": 5}},
-            "too little time",
-        ),
+        ("hinted", Say(HEDGE, delay_s=2), {"hintgate": {"escalate_budget_s": 5}}, "too little time"),
         ("hinted", Fail(429), {}, "no whole, judged answer"),
         ("thinker", Say(HEDGE), {}, "cannot stop thinking"),
     ],
@@ -138,9 +109,7 @@ def test_a_warm_prefix_makes_a_hint_pay(ask, provider):
             "completion_tokens": 50,
             "prompt_tokens_details": {"cached_tokens": cached},
         }
-        return ask(
-            provider.script([Say(HEDGE, extra={"usage": usage}), Say()], OPENING), "openai"
-        ).stages
+        return ask(provider.script([Say(HEDGE, extra={"usage": usage}), Say()], OPENING), "openai").stages
 
     assert stages(0) == ["cheap", "strong"]
     assert stages(59_900) == ["cheap", "hint", "retry"]
@@ -195,21 +164,12 @@ def test_a_strong_failure_degrades_without_retries(ask, provider):
         ("default", Say(None, calls=[("weather", "{}")]), {"tools": [WEATHER]}),
         ("default", Say("{}"), {"response_format": json_schema({"required": ["a"]}, strict=True)}),
         # The first gate to refuse is a lenient one; `rules` must still be heard.
-        (
-            "invoice",
-            Say('{"items": [], "total": 1}'),
-            {"response_format": json_schema({"required": ["a"]})},
-        ),
+        ("invoice", Say('{"items": [], "total": 1}'), {"response_format": json_schema({"required": ["a"]})}),
         ("never", Say(HEDGE), {}),
     ],
 )
-def test_an_answer_that_a_program_would_act_on_is_never_degraded(
-    ask, provider, kind, cheap, fields
-):
-    assert (
-        ask(provider.script(cheap), kind, hintgate={"escalate_budget_s": 0}, **fields).outcome
-        == "large"
-    )
+def test_an_answer_that_a_program_would_act_on_is_never_degraded(ask, provider, kind, cheap, fields):
+    assert ask(provider.script(cheap), kind, hintgate={"escalate_budget_s": 0}, **fields).outcome == "large"
     assert ask(provider.script(cheap, Fail(401)), kind, **fields).status == 502
     assert ask(provider.script(cheap, Fail(401)), "always", **fields).status == 200
 
@@ -226,8 +186,7 @@ def test_a_long_tool_chain_goes_to_the_strong_model(ask, provider):
     ]
     script = provider.script()
     stages = [
-        ask(script, "agent", messages=script.messages + one_round * n, tools=[WEATHER]).stages
-        for n in (1, 2)
+        ask(script, "agent", messages=script.messages + one_round * n, tools=[WEATHER]).stages for n in (1, 2)
     ]
     assert stages == [["cheap"], ["strong"]]
 
@@ -236,20 +195,12 @@ def test_a_thousand_requests_cost_what_the_method_says(ask, provider):
     shape = (3000, 700)
     passing = provider.script(Say(tokens=shape), Say(tokens=shape))
     failing = provider.script(Say(HEDGE, tokens=shape), Say(tokens=shape))
-    requests = (
-        [(passing, "forced")] * 50 + [(failing, "default")] * 143 + [(passing, "default")] * 807
-    )
+    requests = [(passing, "forced")] * 50 + [(failing, "default")] * 143 + [(passing, "default")] * 807
     with ThreadPoolExecutor(16) as pool:
         receipts = [reply.receipt for reply in pool.map(lambda request: ask(*request), requests)]
-    cost, baseline = (
-        sum(receipt[name] for receipt in receipts) for name in ("cost_usd", "baseline_usd")
-    )
+    cost, baseline = (sum(receipt[name] for receipt in receipts) for name in ("cost_usd", "baseline_usd"))
     assert (receipts[0]["cost_usd"], receipts[-1]["cost_usd"]) == (0.0144, 0.00144)
-    assert (round(cost, 2), round(baseline, 2), round(1 - cost / baseline, 2)) == (
-        4.15,
-        14.40,
-        0.71,
-    )
+    assert (round(cost, 2), round(baseline, 2), round(1 - cost / baseline, 2)) == (4.15, 14.40, 0.71)
     assert len(passing.strong) + len(failing.strong) == 193
 
 
@@ -263,14 +214,7 @@ def test_the_methods_two_hint_shapes_through_the_guard(deploy, provider):
         }
 
     models = {"cheap": model("cheap", 1, 5), "strong": model("strong", 5, 25)}
-    kinds = {
-        "default": {
-            "cheap": "cheap",
-            "strong": "strong",
-            "learn": False,
-            "hint": {"rescue_prior": 1},
-        }
-    }
+    kinds = {"default": {"cheap": "cheap", "strong": "strong", "learn": False, "hint": {"rescue_prior": 1}}}
     with deploy(models=models, kinds=kinds) as ask:
         hint, full = Say("The", finish="length", tokens=(1500, 500)), Say(tokens=(1500, 2500))
         script = provider.script(Say(HEDGE, tokens=(1500, 2500)), [hint, full])

@@ -41,21 +41,17 @@ def weather(city: str) -> str:
 @pytest.fixture
 def script(provider):
     """Two rounds of tools, and then an answer. The cheap model botches the second round."""
-    oslo, rome = (
-        Say(None, calls=[("weather", json.dumps({"city": city}))]) for city in ("Oslo", "Rome")
-    )
-    script = provider.script(
-        [oslo, Say(None, calls=[("weather", '{"town": 1}')]), Say(ANSWER)], rome
-    )
+    oslo, rome = (Say(None, calls=[("weather", json.dumps({"city": city}))]) for city in ("Oslo", "Rome"))
+    script = provider.script([oslo, Say(None, calls=[("weather", '{"town": 1}')]), Say(ANSWER)], rome)
     script.question = script.messages[0]["content"]
     yield script
     last_request = json.dumps(script.cheap[-1].body)
     assert (len(script.cheap), len(script.strong)) == (3, 1)
-    assert (
-        "Mild in Oslo" in last_request,
-        "Mild in Rome" in last_request,
-        "town" in last_request,
-    ) == (True, True, False)
+    assert ("Mild in Oslo" in last_request, "Mild in Rome" in last_request, "town" in last_request) == (
+        True,
+        True,
+        False,
+    )
 
 
 @pytest.fixture
@@ -96,14 +92,14 @@ def test_a_chat_tool_loop(gpt, script, model, stream):
         messages.append(message := completion.choices[0].message)
         if not message.tool_calls:
             break
-        for call in message.tool_calls:
-            messages.append(
-                {
-                    "role": "tool",
-                    "tool_call_id": call.id,
-                    "content": weather(**json.loads(call.function.arguments)),
-                }
-            )
+        messages += [
+            {
+                "role": "tool",
+                "tool_call_id": call.id,
+                "content": weather(**json.loads(call.function.arguments)),
+            }
+            for call in message.tool_calls
+        ]
     assert message.content == ANSWER
 
 
@@ -144,11 +140,7 @@ def test_a_responses_tool_loop(gpt, script, model, stream):
 def test_a_messages_tool_loop(claude, script, model, stream):
     turns, api = list(script.messages), claude.messages
     tools = [
-        {
-            "name": "weather",
-            "input_schema": FUNCTION["parameters"],
-            "cache_control": {"type": "ephemeral"},
-        }
+        {"name": "weather", "input_schema": FUNCTION["parameters"], "cache_control": {"type": "ephemeral"}}
     ]
     while True:
         message = finish(
@@ -173,10 +165,7 @@ def test_a_messages_tool_loop(claude, script, model, stream):
             for block in message.content
             if block.type == "tool_use"
         ]
-        turns += [
-            {"role": "assistant", "content": message.content},
-            {"role": "user", "content": results},
-        ]
+        turns += [{"role": "assistant", "content": message.content}, {"role": "user", "content": results}]
     assert (message.content[0].text, message.usage.input_tokens, message.stop_reason) == (
         ANSWER,
         100,
@@ -213,12 +202,8 @@ async def test_the_openai_agents_sdk_over_responses(gateway, script, model, stre
 @pytest.mark.parametrize("dialect", ["chat", "messages"])
 async def test_pydantic_ai(gateway, script, model, dialect):
     models = {
-        "chat": OpenAIChatModel(
-            model, provider=OpenAIProvider(base_url=f"{gateway.url}/v1", api_key=KEY)
-        ),
-        "messages": AnthropicModel(
-            model, provider=AnthropicProvider(base_url=gateway.url, api_key=KEY)
-        ),
+        "chat": OpenAIChatModel(model, provider=OpenAIProvider(base_url=f"{gateway.url}/v1", api_key=KEY)),
+        "messages": AnthropicModel(model, provider=AnthropicProvider(base_url=gateway.url, api_key=KEY)),
     }
     result = await pydantic_ai.Agent(models[dialect], instructions="Help.", tools=[weather]).run(
         script.question
@@ -245,14 +230,9 @@ def test_structured_output_and_images_in_every_dialect(gpt, claude, provider, mo
         .choices[0]
         .message.parsed,
         gpt.responses.parse(model=model, input=items, text_format=Trip).output_parsed,
-        claude.messages.parse(
-            model=model, messages=blocks, output_format=Trip, max_tokens=99
-        ).parsed_output,
+        claude.messages.parse(model=model, messages=blocks, output_format=Trip, max_tokens=99).parsed_output,
     ] == [Trip(stops=[City(name="Oslo")])] * 3
-    assert all(
-        "QUJD" in json.dumps(call.body) and "stops" in json.dumps(call.body)
-        for call in script.cheap
-    )
+    assert all("QUJD" in json.dumps(call.body) and "stops" in json.dumps(call.body) for call in script.cheap)
 
 
 @pytest.mark.parametrize(
@@ -263,21 +243,14 @@ def test_structured_output_and_images_in_every_dialect(gpt, claude, provider, mo
         ("responses", {"tools": [{"type": "web_search"}]}, "web_search"),
         ("responses", {"input": [{"type": "item_reference", "id": "x"}]}, "item_reference"),
         ("responses", {"input": [{"role": "user"}]}, "content"),
-        (
-            "messages",
-            {"tools": [{"type": "web_search_20250305", "name": "s"}]},
-            "web_search_20250305",
-        ),
+        ("messages", {"tools": [{"type": "web_search_20250305", "name": "s"}]}, "web_search_20250305"),
         ("messages", {"container": "c"}, "container"),
         ("messages", {"messages": 7}, "wrong type"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(ask, provider, path, fields, name):
     script = provider.script()
-    body = {
-        "model": "auto",
-        "input" if path == "responses" else "messages": script.messages,
-    } | fields
+    body = {"model": "auto", "input" if path == "responses" else "messages": script.messages} | fields
     reply = ask.post(f"/v1/{path}", json=body)
     assert (reply.status, name in reply.error["message"], script.cheap) == (400, True, [])
     assert reply.body.get("type") == ("error" if path == "messages" else None)

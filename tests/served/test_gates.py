@@ -18,8 +18,7 @@ TREE = {"type": "object", "properties": {"children": {"type": "array", "items": 
 def invoice(**changes):
     return Say(
         json.dumps(
-            {"vendor": "Private  Question", "items": [{"price": 0.1}, {"price": 0.2}], "total": 0.3}
-            | changes
+            {"vendor": "Private  Question", "items": [{"price": 0.1}, {"price": 0.2}], "total": 0.3} | changes
         )
     )
 
@@ -39,30 +38,15 @@ def invoice(**changes):
             TOOLS | {"tool_choice": {"type": "function", "function": {"name": "now"}}},
             "tool_args",
         ),
-        (
-            "default",
-            Fail(400, {"code": "tool_use_failed", "failed_generation": "x"}),
-            TOOLS,
-            "tool_args",
-        ),
+        ("default", Fail(400, {"code": "tool_use_failed", "failed_generation": "x"}), TOOLS, "tool_args"),
         ("default", Say("Paris"), {}, None),
         ("default", Say('Chatbots that say "as an AI" bore their readers.'), {}, None),
         ("default", Say(finish="length"), {}, "truncated"),
         ("default", Say(finish="content_filter"), {}, "truncated"),
         ("default", Say('{"a": [1, 2'), OBJECT, "schema"),
         ("default", Say('{"a": NaN}'), OBJECT, "schema"),
-        (
-            "default",
-            Say('{"children": [{"children": []}]}'),
-            {"response_format": json_schema(TREE)},
-            None,
-        ),
-        (
-            "default",
-            Say('{"children": [{"children": 3}]}'),
-            {"response_format": json_schema(TREE)},
-            "schema",
-        ),
+        ("default", Say('{"children": [{"children": []}]}'), {"response_format": json_schema(TREE)}, None),
+        ("default", Say('{"children": [{"children": 3}]}'), {"response_format": json_schema(TREE)}, "schema"),
         ("maths", Say("prose"), OBJECT, "schema"),
         ("unchecked", Say("prose"), OBJECT, None),
         ("own_schema", Say("{}"), {}, "schema"),
@@ -93,22 +77,14 @@ def test_the_caller_gets_the_json_that_was_validated(ask, provider, written, ser
 
 def test_empty_arguments_pass_as_an_empty_object(ask, provider):
     reply = ask(provider.script(Say(None, calls=[("now", "")])), **TOOLS)
-    assert (reply.outcome, reply.message["tool_calls"][0]["function"]["arguments"]) == (
-        "small",
-        "{}",
-    )
+    assert (reply.outcome, reply.message["tool_calls"][0]["function"]["arguments"]) == ("small", "{}")
 
 
 @pytest.mark.parametrize(
     ("kind", "text", "schema", "reason"),
     [
         ("default", "{}", {"$ref": "#"}, "could not be validated"),
-        (
-            "default",
-            json.dumps("a" * 60 + "!"),
-            {"pattern": "^(a|aa)+$"},
-            "could not be validated in time",
-        ),
+        ("default", json.dumps("a" * 60 + "!"), {"pattern": "^(a|aa)+$"}, "could not be validated in time"),
         (
             "default",
             "[" * 60 + "1" + "]" * 60,
@@ -119,9 +95,7 @@ def test_empty_arguments_pass_as_an_empty_object(ask, provider):
         ("own_gates", "crash", None, "crashed: RuntimeError"),
     ],
 )
-def test_a_check_that_would_never_end_fails_its_answer_alone(
-    ask, provider, kind, text, schema, reason
-):
+def test_a_check_that_would_never_end_fails_its_answer_alone(ask, provider, kind, text, schema, reason):
     fields = {"response_format": json_schema(schema)} if schema else {}
     with ThreadPoolExecutor(4) as pool:
         hostile = pool.submit(ask, provider.script(Say(text)), kind, **fields)
@@ -140,11 +114,7 @@ def test_samples_are_asked_at_once_and_each_is_paid_for(ask, provider):
 
     in_flight = []
     agreed = voting("The answer is 1200")
-    assert (agreed.outcome, agreed.stages, max(in_flight)) == (
-        "small",
-        ["cheap", "sample", "sample"],
-        3,
-    )
+    assert (agreed.outcome, agreed.stages, max(in_flight)) == ("small", ["cheap", "sample", "sample"], 3)
     assert agreed.receipt["cost_usd"] == 0.000132
     assert voting("The answer is 1300").attempts[0]["gate"] == "agreement"
 
@@ -154,8 +124,6 @@ def test_code_is_run_against_the_requests_tests(ask, provider):
     tests = {"hintgate": {"tests": {"setup": "import math", "visible": ["assert double(2) == 4"]}}}
     for body, gate in (("2 * n", None), ("n + 1", "tests")):
         reply = ask(
-            provider.script(Say(f"Here:\n```python\ndef double(n):\n    return {body}\n```")),
-            "code",
-            **tests,
+            provider.script(Say(f"Here:\n```python\ndef double(n):\n    return {body}\n```")), "code", **tests
         )
         assert reply.attempts[0].get("gate") == gate

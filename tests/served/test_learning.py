@@ -46,9 +46,7 @@ def test_routers_share_what_they_learn_and_keep_it_until_a_model_changes(deploy,
         return "hint" in ask(hard).stages
 
     with deploy(
-        [{"name": "Router", "num_replicas": 2, "autoscaling_config": None}],
-        models=models,
-        kinds=kinds,
+        [{"name": "Router", "num_replicas": 2, "autoscaling_config": None}], models=models, kinds=kinds
     ) as ask:
         assert hinted(ask)
         mean_cost(ask, 500)
@@ -71,25 +69,15 @@ def test_a_tuned_config_decides_when_served_as_it_did_in_replay(deploy, tmp_path
     )
     recorded = {"api": "recorded", "pairs": str(test)}
     config = write_config(
-        tmp_path,
-        cheap=recorded | {"side": "cheap"},
-        strong=recorded,
-        other=recorded | {"side": "sample"},
+        tmp_path, cheap=recorded | {"side": "cheap"}, strong=recorded, other=recorded | {"side": "sample"}
     )
     tuned, rows = tmp_path / "tuned/config.yaml", tmp_path / "rows.jsonl"
-    subprocess.run(
-        [BIN / "hintgate", "tune", train, "--config", config, "--out", tuned.parent], check=True
-    )
-    subprocess.run(
-        [BIN / "hintgate", "replay", test, "--config", tuned, "--rows", rows], check=True
-    )
+    subprocess.run([BIN / "hintgate", "tune", train, "--config", config, "--out", tuned.parent], check=True)
+    subprocess.run([BIN / "hintgate", "replay", test, "--config", tuned, "--rows", rows], check=True)
     replayed = [json.loads(line) for line in rows.read_text().splitlines()]
 
     with deploy(**yaml.safe_load(tuned.read_text())["applications"][0]["args"], keys={}) as ask:
-        served = [
-            ask.post("/v1/chat/completions", json=pair.request()).receipt
-            for pair in read_pairs(test)
-        ]
+        served = [ask.post("/v1/chat/completions", json=pair.request()).receipt for pair in read_pairs(test)]
     assert [(r["outcome"], r["cost_usd"], r.get("risk", 1)) for r in served] == [
         (r["outcome"], r["cost_usd"], r["risk"]) for r in replayed
     ]

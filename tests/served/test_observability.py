@@ -25,17 +25,13 @@ SHEPHERDED_SPANS = [
 
 
 def spans_of(provider, reply, count):
-    return eventually(
-        lambda: len(spans := provider.trace(reply.receipt["trace_id"])) >= count and spans
-    )
+    return eventually(lambda: len(spans := provider.trace(reply.receipt["trace_id"])) >= count and spans)
 
 
 def shepherd(ask, provider, **options):
     script = provider.script([Say(HEDGE), Say()], Say("The capital", finish="length"))
     reply = ask(script, "hinted", **options)
-    return reply, sorted(
-        spans_of(provider, reply, len(SHEPHERDED_SPANS)), key=lambda span: span["start_ns"]
-    )
+    return reply, sorted(spans_of(provider, reply, len(SHEPHERDED_SPANS)), key=lambda span: span["start_ns"])
 
 
 @pytest.mark.parametrize("sampled", ["01", "00"])
@@ -45,8 +41,7 @@ def test_one_trace_continues_the_callers_with_a_span_from_each_deployment(ask, p
         ask, provider, headers={"traceparent": f"00-{trace_id}-{parent}-{sampled}"}
     )
     assert (
-        sorted((s["name"], s["resource"]["hintgate.deployment"]) for s in (root, *stages))
-        == SHEPHERDED_SPANS
+        sorted((s["name"], s["resource"]["hintgate.deployment"]) for s in (root, *stages)) == SHEPHERDED_SPANS
     )
     assert (root["trace_id"], root["parent_span_id"]) == (trace_id, parent)
     assert {span["parent_span_id"] for span in stages} == {root["span_id"]}
@@ -59,9 +54,7 @@ def test_one_trace_continues_the_callers_with_a_span_from_each_deployment(ask, p
         ("hint", 100),
         ("retry", 100),
     ]
-    assert sum(call["hintgate.cost_usd"] for call in calls) == pytest.approx(
-        said["hintgate.cost_usd"]
-    )
+    assert sum(call["hintgate.cost_usd"] for call in calls) == pytest.approx(said["hintgate.cost_usd"])
     assert said["hintgate.cost_usd"] == reply.receipt["cost_usd"]
     assert [s["attributes"]["hintgate.gates.verdict"] for s in stages if s["name"] == "gates"] == [
         "refused",
@@ -107,26 +100,16 @@ def test_prompts_answers_and_keys_are_in_no_span_row_log_or_error(ask, gateway, 
             spans_of(provider, reply, 4),
             rows("SELECT * FROM requests WHERE id = :id", id=reply.receipt["request_id"]),
         ]
-    logs = [
-        path for path in (gateway.folder / "ray/session_latest/logs").rglob("*") if path.is_file()
-    ]
-    everything = (
-        repr(kept) + gateway.terminal + "".join(path.read_text(errors="replace") for path in logs)
-    )
+    logs = [path for path in (gateway.folder / "ray/session_latest/logs").rglob("*") if path.is_file()]
+    everything = repr(kept) + gateway.terminal + "".join(path.read_text(errors="replace") for path in logs)
     assert "provider_auth" in everything
-    assert [
-        text for text in (secret, "A private question", PROVIDER_KEY, KEY) if text in everything
-    ] == []
+    assert [text for text in (secret, "A private question", PROVIDER_KEY, KEY) if text in everything] == []
 
 
 def test_metrics_stay_bounded_whatever_callers_send(ask, gateway, provider):
     def series():
-        page = httpx.get(
-            f"http://127.0.0.1:{METRICS_PORT}/metrics", headers=gateway.ray_headers
-        ).text
-        return dict(
-            line.rsplit(" ", 1) for line in page.splitlines() if line.startswith("ray_hintgate_")
-        )
+        page = httpx.get(f"http://127.0.0.1:{METRICS_PORT}/metrics", headers=gateway.ray_headers).text
+        return dict(line.rsplit(" ", 1) for line in page.splitlines() if line.startswith("ray_hintgate_"))
 
     script = provider.script()
     for number in range(1000):
@@ -134,9 +117,7 @@ def test_metrics_stay_bounded_whatever_callers_send(ask, gateway, provider):
     for number in range(50):
         ask(script, user=f"stranger-{number}")
     eventually(
-        lambda: any(
-            "model_not_found" in name and float(value) >= 1000 for name, value in series().items()
-        )
+        lambda: any("model_not_found" in name and float(value) >= 1000 for name, value in series().items())
     )
     names = {name.partition("{")[0] for name in series()}
     assert names >= {
@@ -149,13 +130,13 @@ def test_metrics_stay_bounded_whatever_callers_send(ask, gateway, provider):
 
 def test_the_dashboard_is_for_admin_keys(gateway):
     keys = (None, ("", KEY), ("me", "admin-key"))
-    assert [
-        httpx.get(f"{gateway.url}/dashboard", auth=key, timeout=30).status_code for key in keys
-    ] == [401, 403, 200]
+    assert [httpx.get(f"{gateway.url}/dashboard", auth=key, timeout=30).status_code for key in keys] == [
+        401,
+        403,
+        200,
+    ]
     # A browser resends that password by itself, so it must not be able to spend.
-    assert (
-        httpx.post(f"{gateway.url}/v1/chat/completions", json={}, auth=keys[-1]).status_code == 401
-    )
+    assert httpx.post(f"{gateway.url}/v1/chat/completions", json={}, auth=keys[-1]).status_code == 401
 
 
 def test_the_dashboard_in_chromium_keeps_hostile_strings_as_text(ask, gateway, provider, rows):
@@ -185,7 +166,4 @@ def test_the_dashboard_in_chromium_keeps_hostile_strings_as_text(ask, gateway, p
             )
         page.goto(f"{gateway.url}/dashboard?days=0")
         assert "No requests in this period" in page.inner_text("#empty")
-    assert ([url for url in fetched if not url.startswith((gateway.url, "data:"))], complaints) == (
-        [],
-        [],
-    )
+    assert ([url for url in fetched if not url.startswith((gateway.url, "data:"))], complaints) == ([], [])

@@ -28,9 +28,7 @@ def test_the_shipped_models_take_tools(ask, provider, kind, stream):
         (None, None),
     ]
     deltas = [piece["delta"] for piece in reply.pieces] or [reply.message]
-    assert "Oslo" in "".join(
-        c["function"]["arguments"] for d in deltas for c in d.get("tool_calls", ())
-    )
+    assert "Oslo" in "".join(c["function"]["arguments"] for d in deltas for c in d.get("tool_calls", ()))
 
 
 def test_openais_hint_has_thinking_off_and_the_right_cap(ask, provider):
@@ -42,25 +40,17 @@ def test_openais_hint_has_thinking_off_and_the_right_cap(ask, provider):
 
 
 def test_anthropics_hint_has_thinking_off_and_is_prefilled(ask, provider):
-    script = provider.script(
-        [Say(HEDGE), Say(" France is Paris.")], Say("The capital of ", finish="length")
-    )
+    script = provider.script([Say(HEDGE), Say(" France is Paris.")], Say("The capital of ", finish="length"))
     assert ask(script, "anthropic").text == "The capital of France is Paris."
     hint = script.strong[0]
     assert (hint.body["thinking"], hint.body["max_tokens"]) == ({"type": "disabled"}, 400)
-    assert (hint.headers["x-api-key"], hint.headers["anthropic-version"]) == (
-        PROVIDER_KEY,
-        "2023-06-01",
-    )
+    assert (hint.headers["x-api-key"], hint.headers["anthropic-version"]) == (PROVIDER_KEY, "2023-06-01")
 
 
 def test_tools_with_thinking_go_to_the_responses_api(ask, provider):
     script = provider.script(OSLO)
     assert ask(script, "openai", tools=[WEATHER], reasoning_effort="low").outcome == "small"
-    assert (script.cheap[0].path, script.cheap[0].body["reasoning"]) == (
-        "/v1/responses",
-        {"effort": "low"},
-    )
+    assert (script.cheap[0].path, script.cheap[0].body["reasoning"]) == ("/v1/responses", {"effort": "low"})
 
 
 def test_anthropic_gets_images_cache_marks_and_a_schema_it_can_enforce(ask, provider):
@@ -73,9 +63,7 @@ def test_anthropic_gets_images_cache_marks_and_a_schema_it_can_enforce(ask, prov
         {"role": "user", "content": [image]},
     ]
     schema = {"type": "object", "properties": {"n": {"type": "integer", "maximum": 9}}}
-    reply = ask(
-        script, "anthropic", messages=messages, response_format=json_schema(schema), max_tokens=40
-    )
+    reply = ask(script, "anthropic", messages=messages, response_format=json_schema(schema), max_tokens=40)
     sent = script.cheap[0].body
     assert sent["system"] == [marked]
     assert sent["messages"][0]["content"][1]["source"] == {
@@ -98,17 +86,10 @@ def test_azure_is_priced_as_its_base_model(ask, provider):
 
 
 def usage(read, written, total=None, reasoning=0, **prompt):
-    counts = {
-        "prompt_tokens": read,
-        "completion_tokens": written,
-        "total_tokens": total or read + written,
-    }
+    counts = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": total or read + written}
     return {
         "usage": counts
-        | {
-            "prompt_tokens_details": prompt,
-            "completion_tokens_details": {"reasoning_tokens": reasoning},
-        }
+        | {"prompt_tokens_details": prompt, "completion_tokens_details": {"reasoning_tokens": reasoning}}
     }
 
 
@@ -146,17 +127,12 @@ def test_a_timed_out_call_is_in_the_ledger_as_an_estimate(ask, provider, rows):
     reply = ask(provider.script(HANG), "slow")
     [row] = rows("SELECT * FROM requests WHERE id = :id", id=reply.receipt["request_id"])
     timed_out = row["receipt"]["attempts"][0]
-    assert (row["estimated"], timed_out["error"], timed_out["cost_usd"] > 0) == (
-        True,
-        "timeout",
-        True,
-    )
+    assert (row["estimated"], timed_out["error"], timed_out["cost_usd"] > 0) == (True, "timeout", True)
     assert row["receipt"] == reply.receipt
 
 
 @pytest.mark.parametrize(
-    "body",
-    [b"<html>", b"[]", b"{}", b'{"choices": []}', b'{"choices": [{"message": {"content": 7}}]}'],
+    "body", [b"<html>", b"[]", b"{}", b'{"choices": []}', b'{"choices": [{"message": {"content": 7}}]}']
 )
 def test_a_reply_that_is_no_completion_falls_through(ask, provider, body):
     reply = ask(provider.script(Raw([body], "application/json")))
@@ -168,11 +144,7 @@ def test_two_rate_limits_pass_on_their_retry_after(ask, provider):
     limited = Fail(429, {"code": "rate_limit_exceeded"}, {"retry-after": "7"})
     script = provider.script(limited, limited)
     reply = ask(script, stream=True)
-    assert (reply.status, reply.headers["retry-after"], len(script.cheap + script.strong)) == (
-        429,
-        "7",
-        2,
-    )
+    assert (reply.status, reply.headers["retry-after"], len(script.cheap + script.strong)) == (429, "7", 2)
 
 
 def test_the_last_model_is_retried_but_not_past_its_quota(ask, provider):
@@ -187,3 +159,24 @@ def test_a_dead_cheap_model_is_skipped_until_it_recovers(ask, provider):
     errors = [ask(script, "dying").attempts[0]["error"] for _ in range(7)]
     assert (errors, len(script.cheap)) == (["timeout"] * 5 + ["circuit_open"] * 2, 5)
     eventually(lambda: ask(provider.script(), "dying").outcome == "small")
+
+
+def test_a_request_that_cannot_be_translated_is_the_callers_fault_and_is_free(ask, provider):
+    script = provider.script()
+    reply = ask(script, "anthropic", messages=[*script.messages, {"role": "tool", "content": "x"}])
+    assert (reply.status, "tool_call_id" in reply.error["message"], reply.receipt["cost_usd"]) == (
+        400,
+        True,
+        0,
+    )
+
+
+def test_an_answer_that_its_provider_discards_is_never_served(ask, provider):
+    discarded = Say(None, calls=OSLO.calls, finish="error")
+    reply = ask(provider.script(discarded, discarded), tools=[WEATHER])
+    assert (reply.status, reply.receipt["cost_usd"], reply.receipt["estimated"]) == (502, 0.000484, False)
+
+
+def test_keep_alives_do_not_put_off_a_timeout(ask, provider):
+    stuck = Raw([b": working\n\n", 0.05] * 10_000)
+    assert ask(provider.script(stuck), "slow", stream=True).attempts[0]["error"] == "timeout"

@@ -34,9 +34,7 @@ def test_parts_and_null_content_are_plain_text(ask, provider):
         {"role": "user", "content": parts},
     ]
     assert ask(script, "narrow", messages=messages).outcome == "small"
-    scores = [
-        ask.post("/v1/bucket", json={"messages": m}).body for m in (messages, script.messages)
-    ]
+    scores = [ask.post("/v1/bucket", json={"messages": m}).body for m in (messages, script.messages)]
     assert scores[0] == scores[1]
     assert set(scores[0]) == {"bucket", "score"}
 
@@ -44,9 +42,9 @@ def test_parts_and_null_content_are_plain_text(ask, provider):
 @pytest.mark.parametrize("part", [IMAGE, {"type": "text", "text": "word " * 1000}])
 def test_what_the_cheap_model_cannot_read_goes_to_the_strong_one(ask, provider, part):
     script = provider.script()
-    assert ask(
-        script, "narrow", messages=[*script.messages, {"role": "user", "content": [part]}]
-    ).stages == ["strong"]
+    assert ask(script, "narrow", messages=[*script.messages, {"role": "user", "content": [part]}]).stages == [
+        "strong"
+    ]
 
 
 def test_each_of_two_choices_is_gated(ask, provider):
@@ -57,10 +55,7 @@ def test_each_of_two_choices_is_gated(ask, provider):
         ]
         return provider.script(Say(extra={"choices": choices}))
 
-    assert [c["message"]["content"] for c in ask(two("One", "Two"), n=2).body["choices"]] == [
-        "One",
-        "Two",
-    ]
+    assert [c["message"]["content"] for c in ask(two("One", "Two"), n=2).body["choices"]] == ["One", "Two"]
     assert ask(two("One", HEDGE), n=2).outcome == "large"
 
 
@@ -95,6 +90,8 @@ def test_a_request_that_every_model_refuses_gets_that_refusal(ask, provider):
         (b'{"a":' + b"[" * 101 + b"]" * 101 + b"}", 400, "nested_too_deep"),
         (b"[" * 100_000, 400, "nested_too_deep"),
         (b'{"a":[' + b"[]," * 1_100_000 + b"[]]}", 413, "too_many_values"),
+        (b'{"a":[' + (b"[" * 90 + b"]" * 90 + b",") * 12_000 + b"0]}", 413, "too_many_values"),
+        (b'{"messages": [{"role": "user"}], "max_tokens": 0}', 400, "invalid_request"),
         (b" " * (32 * 2**20 + 1), 413, "request_too_large"),
         (b"{}", 400, "invalid_request"),
         (b'{"messages": []}', 400, "invalid_request"),
@@ -142,10 +139,7 @@ def test_models_lists_kinds_and_models(ask):
     names = {model["id"] for model in ask.http.get("/v1/models").json()["data"]}
     assert names >= {"auto", "auto/default", "auto/maths", "cheap", "strong"}
     assert ask.http.get("/v1/models/auto/maths").json()["id"] == "auto/maths"
-    assert (ask.http.get(CHAT).status_code, ask.http.get("/v1/embeddings").status_code) == (
-        405,
-        404,
-    )
+    assert (ask.http.get(CHAT).status_code, ask.http.get("/v1/embeddings").status_code) == (405, 404)
 
 
 @pytest.mark.parametrize("path", [CHAT, "/v1/bucket", "/v1/responses", "/v1/messages"])
@@ -163,13 +157,12 @@ def test_old_and_new_keys_both_work_during_a_rotation(ask, provider):
 
 def test_a_key_is_held_to_its_kinds_and_models(ask, provider):
     names = ("auto/maths", "cheap", "auto", "strong", "gpt-5.6-terra")
-    statuses = [
-        ask(provider.script(), model=name, headers=bearer("narrow-key")).status for name in names
-    ]
+    statuses = [ask(provider.script(), model=name, headers=bearer("narrow-key")).status for name in names]
     assert statuses == [200, 200, 403, 403, 403]
-    assert [
-        m["id"] for m in ask.http.get("/v1/models", headers=bearer("narrow-key")).json()["data"]
-    ] == ["auto/maths", "cheap"]
+    assert [m["id"] for m in ask.http.get("/v1/models", headers=bearer("narrow-key")).json()["data"]] == [
+        "auto/maths",
+        "cheap",
+    ]
 
 
 def test_a_key_is_held_to_its_rate(ask, provider):

@@ -26,9 +26,7 @@ def kill(gateway, ask, deployment):
     pids = {replica["pid"] for replica in gateway.replicas(deployment, ask.name)}
     for pid in pids:
         os.kill(pid, signal.SIGKILL)
-    return lambda: eventually(
-        lambda: {r["pid"] for r in gateway.replicas(deployment, ask.name)} - pids, 90
-    )
+    return lambda: eventually(lambda: {r["pid"] for r in gateway.replicas(deployment, ask.name)} - pids, 90)
 
 
 def answered(outcomes, more):
@@ -60,22 +58,16 @@ def test_the_ledger_equals_the_providers_bill_through_a_kill_and_an_outage(
     def make_body():
         cheap, strong = ((random.randint(1, 5000), random.randint(1, 900)) for _ in range(2))
         script = provider.script(
-            Say(HEDGE if random.random() < 0.3 else GOOD, tokens=cheap, delay_s=0.02),
-            Say(tokens=strong),
+            Say(HEDGE if random.random() < 0.3 else GOOD, tokens=cheap, delay_s=0.02), Say(tokens=strong)
         )
-        script.steps["cheap"].extra = script.steps["strong"].extra = {
-            "system_fingerprint": script.marker
-        }
+        script.steps["cheap"].extra = script.steps["strong"].extra = {"system_fingerprint": script.marker}
         scripts[script.marker] = script
         return {"messages": script.messages}
 
     def bill(script):
         calls = [(call, 1) for call in script.cheap] + [(call, 10) for call in script.strong]
         return (
-            sum(
-                times * (0.2 * call.step.tokens[0] + 1.2 * call.step.tokens[1])
-                for call, times in calls
-            )
+            sum(times * (0.2 * call.step.tokens[0] + 1.2 * call.step.tokens[1]) for call, times in calls)
             / 1e6
         )
 
@@ -97,9 +89,7 @@ def test_the_ledger_equals_the_providers_bill_through_a_kill_and_an_outage(
     }
     with engine.connect() as connection:
         recorded = dict(connection.execute(sql.text("SELECT id, cost_usd FROM requests")).all())
-        total = connection.scalar(
-            sql.text("SELECT sum(value) FROM totals WHERE measure = 'key_spend'")
-        )
+        total = connection.scalar(sql.text("SELECT sum(value) FROM totals WHERE measure = 'key_spend'"))
     engine.dispose()
     assert {id_: recorded.get(id_) for id_ in billed} == pytest.approx(billed, abs=1e-11)
     assert total == pytest.approx(sum(recorded.values()))
@@ -108,28 +98,19 @@ def test_the_ledger_equals_the_providers_bill_through_a_kill_and_an_outage(
 
 
 def test_losing_a_stage_costs_money_and_no_request(deploy, gateway, provider):
-    good, refused = (
-        provider.script(Say(delay_s=0.05)),
-        provider.script(Say(HEDGE), Say(delay_s=0.5)),
-    )
+    good, refused = (provider.script(Say(delay_s=0.05)), provider.script(Say(HEDGE), Say(delay_s=0.5)))
     turn = count()
     with (
         deploy() as ask,
-        load(
-            ask.url, lambda: {"messages": (good, refused)[next(turn) % 2].messages}, 8
-        ) as outcomes,
+        load(ask.url, lambda: {"messages": (good, refused)[next(turn) % 2].messages}, 8) as outcomes,
     ):
         for stage in ("Bucketer", "CheapModel", "GateEvaluator", "StrongModel"):
             answered(outcomes, 30)
             kill(gateway, ask, stage)()
         answered(outcomes, 30)
     assert {outcome.status for outcome in outcomes} == {200}
-    assert {outcome.body["choices"][0]["message"]["content"] == HEDGE for outcome in outcomes} == {
-        False
-    }
-    faults = [
-        (a, o.receipt["outcome"]) for o in outcomes for a in o.receipt["attempts"] if "error" in a
-    ]
+    assert {outcome.body["choices"][0]["message"]["content"] == HEDGE for outcome in outcomes} == {False}
+    faults = [(a, o.receipt["outcome"]) for o in outcomes for a in o.receipt["attempts"] if "error" in a]
     assert {(attempt["stage"], outcome) for attempt, outcome in faults} == {
         ("cheap", "large"),
         ("strong", "large"),
@@ -138,7 +119,7 @@ def test_losing_a_stage_costs_money_and_no_request(deploy, gateway, provider):
     assert all(a["estimated"] and a["cost_usd"] for a, _ in faults if a["error"] == "replica_lost")
 
 
-def test_a_rolling_change_fails_no_request_and_lets_a_stream_finish(deploy, gateway, provider):
+def test_neither_a_bad_nor_a_rolling_change_fails_a_request_or_cuts_a_stream(deploy, gateway, provider):
     script = provider.script(Say(delay_s=0.05))
     long = provider.script(Say("word " * 250, pause_s=0.1))
     with (
@@ -148,11 +129,14 @@ def test_a_rolling_change_fails_no_request_and_lets_a_stream_finish(deploy, gate
     ):
         stream = pool.submit(ask, long, stream=True)
         eventually(lambda: long.cheap)
+        ask.application["args"]["kinds"]["default"]["cheap"] = "misspelt"
+        ask.redeploy()
+        eventually(lambda: gateway.status(ask.name)["status"] == "DEPLOY_FAILED")
+        answered(outcomes, 20)
+        ask.application["args"]["kinds"]["default"]["cheap"] = "cheap"
         ask.application["args"]["keys"]["added"] = key("added-key")
         ask.redeploy()
-        eventually(
-            lambda: ask(script, headers={"authorization": "Bearer added-key"}).status == 200, 90
-        )
+        eventually(lambda: ask(script, headers={"authorization": "Bearer added-key"}).status == 200, 90)
         assert (stream.result().text, stream.result().outcome) == ("word " * 250, "small")
         eventually(lambda: gateway.status(ask.name)["status"] == "RUNNING", 90)
     assert {outcome.status for outcome in outcomes} == {200}
@@ -166,11 +150,7 @@ def test_overload_is_shed_with_429_and_recovered_from(deploy, provider):
     ):
         for fields, admitted in (({}, 5), ({"padding": "x" * 400_000}, 2)):
             replies = list(pool.map(lambda _, fields=fields: ask(script, **fields), range(12)))
-            shed = [
-                (r.status, r.error["code"], r.headers["retry-after"])
-                for r in replies
-                if r.status != 200
-            ]
+            shed = [(r.status, r.error["code"], r.headers["retry-after"]) for r in replies if r.status != 200]
             assert shed == [(429, "overloaded", "1")] * (12 - admitted)
         assert ask(provider.script()).status == 200
 
@@ -183,9 +163,7 @@ def test_two_hundred_callers_on_two_routers_stay_within_the_stated_bound(deploy,
     def refused_for_good(outcome):
         return outcome.status == 429 and outcome.body["error"]["code"] == "budget_exceeded"
 
-    with deploy(
-        [{"name": "Router", "num_replicas": routers, "autoscaling_config": None}], keys=keys
-    ) as ask:
+    with deploy([{"name": "Router", "num_replicas": routers, "autoscaling_config": None}], keys=keys) as ask:
         assert len(gateway.replicas("Router", ask.name)) == routers
         with load(
             ask.url, lambda: {"messages": script.messages}, 200, "team-key", refused_for_good
@@ -198,8 +176,5 @@ def test_two_hundred_callers_on_two_routers_stay_within_the_stated_bound(deploy,
         eventually(lambda: is_serving(ask.url))
         reply = ask(script, headers={"authorization": "Bearer team-key"})
     tomorrow = datetime.now(UTC).date() + timedelta(days=1)
-    assert (reply.status, f"resets at {tomorrow}T00:00:00Z" in reply.error["message"]) == (
-        429,
-        True,
-    )
+    assert (reply.status, f"resets at {tomorrow}T00:00:00Z" in reply.error["message"]) == (429, True)
     assert int(reply.headers["retry-after"]) == pytest.approx(86400 - time.time() % 86400, abs=60)

@@ -22,9 +22,7 @@ def open_stream(ask, script, kind="default", **fields):
     return ask.http.stream("POST", "/v1/chat/completions", json=body)
 
 
-@pytest.mark.parametrize(
-    ("kind", "side"), [("default", "cheap"), ("pin", "cheap"), ("forced", "strong")]
-)
+@pytest.mark.parametrize(("kind", "side"), [("default", "cheap"), ("pin", "cheap"), ("forced", "strong")])
 def test_text_arrives_while_the_model_is_still_writing(ask, provider, kind, side):
     endless = Raw([chunk(content=GOOD), 600])
     script = provider.script(endless, endless)
@@ -52,13 +50,7 @@ def test_a_refused_opening_stops_the_cheap_call(ask, provider):
 
 @pytest.mark.parametrize(
     ("kind", "outcome"),
-    [
-        ("default", "degraded"),
-        ("buffer", "large"),
-        ("never", "large"),
-        ("maths", "large"),
-        ("pin", "pinned"),
-    ],
+    [("default", "degraded"), ("buffer", "large"), ("never", "large"), ("maths", "large"), ("pin", "pinned")],
 )
 def test_a_failure_at_the_end_is_too_late_only_for_a_live_stream(ask, provider, kind, outcome):
     assert ask(provider.script(Say(finish="length")), kind, stream=True).outcome == outcome
@@ -106,19 +98,13 @@ def test_line_separators_and_split_characters_arrive_intact(ask, provider):
     text = "one\u2028two\u2029three\x85 é🙂"
     whole = chunk(content=text) + chunk("stop") + DONE
     middle = whole.index("🙂".encode()) + 2
-    assert (
-        ask(provider.script(Raw([whole[:middle], 0.05, whole[middle:]])), stream=True).text == text
-    )
+    assert ask(provider.script(Raw([whole[:middle], 0.05, whole[middle:]])), stream=True).text == text
 
 
 @pytest.mark.parametrize("ending", [[], [DONE], [ERROR], [chunk("stop"), ERROR]])
 def test_a_broken_stream_escalates_or_ends_in_an_error(ask, provider, ending):
     early = ask(provider.script(Raw([chunk(content="The"), 0.05, *ending])), stream=True)
-    assert (early.text, early.outcome, early.attempts[0]["estimated"]) == (
-        "Strong: " + GOOD,
-        "large",
-        True,
-    )
+    assert (early.text, early.outcome, early.attempts[0]["estimated"]) == ("Strong: " + GOOD, "large", True)
 
     script = provider.script(Raw([chunk(content=GOOD), 0.05, *ending]))
     late = ask(script, stream=True)
@@ -129,17 +115,7 @@ def test_a_broken_stream_escalates_or_ends_in_an_error(ask, provider, ending):
 @pytest.mark.parametrize(
     ("ending", "estimated"),
     [
-        (
-            [
-                data(
-                    {
-                        "choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}],
-                        "usage": USAGE,
-                    }
-                )
-            ],
-            False,
-        ),
+        ([data({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], "usage": USAGE})], False),
         ([chunk("stop"), data({"choices": [], "usage": USAGE})], False),
         ([chunk("stop")], True),
     ],
@@ -180,25 +156,17 @@ async def test_a_caller_who_leaves_stops_the_call_and_is_billed_an_estimate(
     async with httpx.AsyncClient(headers=headers) as client:
         body = {"model": "auto/hinted", "messages": script.messages, "stream": stream}
         request = asyncio.create_task(client.post(f"{ask.url}/v1/chat/completions", json=body))
-        await asyncio.to_thread(
-            eventually, lambda: len(script.cheap + script.strong) == len(stages)
-        )
+        await asyncio.to_thread(eventually, lambda: len(script.cheap + script.strong) == len(stages))
         request.cancel()
-    [row] = await asyncio.to_thread(
-        rows, "SELECT * FROM requests WHERE trace_id = :id", id=trace_id
-    )
+    [row] = await asyncio.to_thread(rows, "SELECT * FROM requests WHERE trace_id = :id", id=trace_id)
     attempts = row["receipt"]["attempts"]
     assert (row["outcome"], [attempt["stage"] for attempt in attempts]) == ("cancelled", stages)
     assert (attempts[-1]["estimated"], attempts[-1]["cost_usd"] > 0) == (True, True)
-    eventually(
-        lambda: [call.step for call in script.cheap + script.strong if call.hung_up] == [HANG]
-    )
+    eventually(lambda: [call.step for call in script.cheap + script.strong if call.hung_up] == [HANG])
     assert len(script.cheap + script.strong) == len(stages)
 
 
-async def test_callers_who_share_a_call_between_stages_neither_wait_for_nor_cancel_each_other(
-    ask, provider
-):
+async def test_callers_who_share_a_call_between_stages_neither_wait_for_nor_cancel_each_other(ask, provider):
     leaving, slow, quick = provider.script(HANG), provider.script(Say(delay_s=4)), provider.script()
     async with httpx.AsyncClient(headers={"authorization": f"Bearer {KEY}"}, timeout=30) as client:
         tasks = [
@@ -213,6 +181,6 @@ async def test_callers_who_share_a_call_between_stages_neither_wait_for_nor_canc
             task.cancel()
         await asyncio.to_thread(eventually, lambda: all(call.hung_up for call in leaving.cheap))
         assert not any(call.finished for call in slow.cheap)
-        assert {
-            reply.headers["x-hintgate-outcome"] for reply in await asyncio.gather(*tasks[1::3])
-        } == {"small"}
+        assert {reply.headers["x-hintgate-outcome"] for reply in await asyncio.gather(*tasks[1::3])} == {
+            "small"
+        }

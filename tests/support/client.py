@@ -8,10 +8,7 @@ from bench.gateway import KEY
 
 
 def json_schema(schema, strict=False):
-    return {
-        "type": "json_schema",
-        "json_schema": {"name": "answer", "schema": schema, "strict": strict},
-    }
+    return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema, "strict": strict}}
 
 
 def tool(name, **properties):
@@ -24,11 +21,7 @@ WEATHER = tool("weather", city={"type": "string"})
 
 class Reply:
     def __init__(self, response):
-        self.status, self.headers, self.raw = (
-            response.status_code,
-            response.headers,
-            response.content,
-        )
+        self.status, self.headers, self.raw = (response.status_code, response.headers, response.content)
         self.events = []
         if "event-stream" in response.headers["content-type"]:
             lines = [line[6:] for line in self.raw.split(b"\n") if line.startswith(b"data: ")]
@@ -41,9 +34,7 @@ class Reply:
     attempts = property(lambda self: self.receipt["attempts"])
     stages = property(lambda self: [attempt["stage"] for attempt in self.attempts])
     message = property(lambda self: self.body["choices"][0]["message"])
-    pieces = property(
-        lambda self: [choice for event in self.events for choice in event.get("choices", ())]
-    )
+    pieces = property(lambda self: [choice for event in self.events for choice in event.get("choices", ())])
 
     @property
     def text(self):
@@ -55,9 +46,7 @@ class Reply:
 class Client:
     def __init__(self, url):
         self.url = url
-        self.http = httpx.Client(
-            base_url=url, headers={"authorization": f"Bearer {KEY}"}, timeout=90
-        )
+        self.http = httpx.Client(base_url=url, headers={"authorization": f"Bearer {KEY}"}, timeout=90)
 
     def post(self, path, **options):
         return Reply(self.http.post(path, **options))

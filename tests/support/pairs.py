@@ -56,7 +56,5 @@ def made_up_pair(number, random, wrong_share):
 
 def write_pairs(path, count, seed=0, wrong_share=0.25):
     random = Random(seed)
-    path.write_text(
-        "".join(json.dumps(made_up_pair(n, random, wrong_share)) + "\n" for n in range(count))
-    )
+    path.write_text("".join(json.dumps(made_up_pair(n, random, wrong_share)) + "\n" for n in range(count)))
     return path

@@ -13,9 +13,7 @@ from tests.support import needs
 class Postgres:
     def __init__(self):
         self._programs = (
-            Path(needs.program("initdb", *Path("/usr/lib/postgresql").glob("*/bin")))
-            .resolve()
-            .parent
+            Path(needs.program("initdb", *Path("/usr/lib/postgresql").glob("*/bin"))).resolve().parent
         )
         self._folder = Path(tempfile.mkdtemp(prefix="hg-pg"))
         # PostgreSQL refuses to run as root.
@@ -24,16 +22,12 @@ class Postgres:
             shutil.chown(self._folder, self._user)
         self._port = free_port()
         self._databases = 0
-        self._run(
-            "initdb", "-D", "data", "-U", "hintgate", "-A", "trust", "-E", "UTF8", "--no-sync"
-        )
+        self._run("initdb", "-D", "data", "-U", "hintgate", "-A", "trust", "-E", "UTF8", "--no-sync")
         self.start()
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments]
-        subprocess.run(
-            command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL
-        )
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
         options = f"-h 127.0.0.1 -p {self._port} -k {self._folder}"

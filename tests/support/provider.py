@@ -95,13 +95,9 @@ class Provider:
         app = web.Application(client_max_size=2**27)
         app.router.add_post("/v1/traces", self._collect)
         app.router.add_post("/{path:.*}", self._answer)
-        self._runner = web.AppRunner(
-            app, handler_cancellation=True, access_log=None, shutdown_timeout=0.1
-        )
+        self._runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.1)
         self._loop.run_until_complete(self._runner.setup())
-        self._loop.run_until_complete(
-            web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=4096).start()
-        )
+        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=4096).start())
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
     def close(self):
@@ -123,10 +119,7 @@ class Provider:
         for resource in ExportTraceServiceRequest.FromString(await request.read()).resource_spans:
             self.spans += [
                 {
-                    **{
-                        name: getattr(span, name).hex()
-                        for name in ("trace_id", "span_id", "parent_span_id")
-                    },
+                    **{name: getattr(span, name).hex() for name in ("trace_id", "span_id", "parent_span_id")},
                     "name": span.name,
                     "start_ns": span.start_time_unix_nano,
                     "end_ns": span.end_time_unix_nano,
@@ -158,19 +151,13 @@ class Provider:
 
     async def _play(self, request, api, body, step):
         if isinstance(step, Fail):
-            return web.json_response(
-                {"error": step.error}, status=step.status, headers=step.headers
-            )
+            return web.json_response({"error": step.error}, status=step.status, headers=step.headers)
         if isinstance(step, Say):
             await asyncio.sleep(step.delay_s)
             if not body.get("stream"):
                 return web.json_response(api.reply(body, step))
-            step = Raw(
-                [piece for event in api.events(body, step) for piece in (event, step.pause_s)][:-1]
-            )
-        response = web.StreamResponse(
-            status=step.status, headers={"content-type": step.content_type}
-        )
+            step = Raw([piece for event in api.events(body, step) for piece in (event, step.pause_s)][:-1])
+        response = web.StreamResponse(status=step.status, headers={"content-type": step.content_type})
         await response.prepare(request)
         for piece in step.pieces:
             await (response.write(piece) if isinstance(piece, bytes) else asyncio.sleep(piece))

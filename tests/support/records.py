@@ -5,9 +5,7 @@ from serve_app.dialects.chat.usage import Usage
 from serve_app.ledger.records import RequestRecord, SideRun
 
 CHEAP = Attempt("cheap", "cheap", 0.001, Usage(100, 20), 0.1)
-REFUSED = Attempt(
-    "cheap", "cheap", 0.001, Usage(100, 20), 0.1, gate="schema", reason="breaks `type`: at #/a"
-)
+REFUSED = Attempt("cheap", "cheap", 0.001, Usage(100, 20), 0.1, gate="schema", reason="breaks `type`: at #/a")
 STRONG = Attempt("strong", "strong", 0.01, Usage(100, 20), 0.5)
 
 
@@ -16,9 +14,7 @@ def receipt(number, attempts, kind):
         "large" if STRONG in attempts else "small",
         sum(attempt.cost_usd for attempt in attempts),
     )
-    return Receipt(
-        f"req_{number}", "t", kind, "simple", outcome, attempts, cost, 0.01, False, "cheap", ""
-    )
+    return Receipt(f"req_{number}", "t", kind, "simple", outcome, attempts, cost, 0.01, False, "cheap", "")
 
 
 def served(number, *attempts, kind="default", at=1e9, duration_s=0.1, fingerprint="f"):

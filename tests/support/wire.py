@@ -53,16 +53,9 @@ class Chat:
             }
             for name, arguments in say.calls
         ]
-        message = {
-            "role": "assistant",
-            "content": say.text,
-            **({"tool_calls": calls} if calls else {}),
-        }
+        message = {"role": "assistant", "content": say.text, **({"tool_calls": calls} if calls else {})}
         finish = say.finish or ("tool_calls" if calls else "stop")
-        choices = [
-            {"index": i, "message": message, "finish_reason": finish}
-            for i in range(body.get("n", 1))
-        ]
+        choices = [{"index": i, "message": message, "finish_reason": finish} for i in range(body.get("n", 1))]
         reply = {
             "id": "c1",
             "object": "chat.completion",
@@ -83,19 +76,13 @@ class Chat:
         reply = self.reply(body, say)
         choice = reply["choices"][0]
         yield data(
-            {
-                **reply,
-                "usage": None,
-                "choices": [{"index": 0, "delta": {"role": "assistant", "content": ""}}],
-            }
+            {**reply, "usage": None, "choices": [{"index": 0, "delta": {"role": "assistant", "content": ""}}]}
         )
         yield from (chunk(content=word) for word in words(say.text))
         for index, call in enumerate(choice["message"].get("tool_calls", ())):
             first, rest = halves(call["function"]["arguments"])
             yield chunk(
-                tool_calls=[
-                    {**call, "index": index, "function": {**call["function"], "arguments": first}}
-                ]
+                tool_calls=[{**call, "index": index, "function": {**call["function"], "arguments": first}}]
             )
             yield chunk(tool_calls=[{"index": index, "function": {"arguments": rest}}])
         yield chunk(choice["finish_reason"])
@@ -106,7 +93,8 @@ class Chat:
 
 class Messages:
     def refusal(self, body):
-        allowed = "model max_tokens messages system stream tools tool_choice thinking output_config stop_sequences metadata cache_control"
+        allowed = """model max_tokens messages system stream tools tool_choice thinking output_config
+            stop_sequences metadata cache_control"""
         turns, last = body["messages"], body["messages"][-1]
         blocks = [block for turn in turns for block in turn["content"]]
         problems = {
@@ -157,12 +145,7 @@ class Messages:
         usage = reply["usage"]
         yield event(
             "message_start",
-            message={
-                **reply,
-                "content": [],
-                "stop_reason": None,
-                "usage": {**usage, "output_tokens": 1},
-            },
+            message={**reply, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}},
         )
         for index, block in enumerate(reply["content"]):
             if block["type"] == "text":
@@ -193,9 +176,7 @@ class Responses:
     def refusal(self, body):
         if body.get("store") is not False:
             return "would be stored"
-        return (
-            "tools are flat" if any("function" in tool for tool in body.get("tools", ())) else None
-        )
+        return "tools are flat" if any("function" in tool for tool in body.get("tools", ())) else None
 
     def reply(self, body, say):
         output = [{"type": "reasoning", "id": "rs_1", "summary": []}]
@@ -235,13 +216,9 @@ class Responses:
         yield from (event("response.output_text.delta", delta=word) for word in words(say.text))
         for index, item in enumerate(reply["output"]):
             if item["type"] == "function_call":
-                yield event(
-                    "response.output_item.added", output_index=index, item={**item, "arguments": ""}
-                )
+                yield event("response.output_item.added", output_index=index, item={**item, "arguments": ""})
                 for part in halves(item["arguments"]):
-                    yield event(
-                        "response.function_call_arguments.delta", output_index=index, delta=part
-                    )
+                    yield event("response.function_call_arguments.delta", output_index=index, delta=part)
         yield event("response.completed", response=reply)
 
 

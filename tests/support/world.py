@@ -34,17 +34,13 @@ class World:
     cached: float = 0
 
     def usage(self, written, added=0):
-        return Usage(
-            self.input_tokens + added, round(written), round(self.input_tokens * self.cached)
-        )
+        return Usage(self.input_tokens + added, round(written), round(self.input_tokens * self.cached))
 
     def _call_usd(self, model, written, added=0):
         price, usage = PRICES[model], self.usage(written, added)
         plain = usage.input_tokens - usage.cache_read_tokens
         return (
-            plain * price["input"]
-            + usage.cache_read_tokens * price["cache_read"]
-            + written * price["output"]
+            plain * price["input"] + usage.cache_read_tokens * price["cache_read"] + written * price["output"]
         ) / 1e6
 
     def best_fixed_usd(self):
@@ -74,21 +70,15 @@ class Simulation:
             for name, price in PRICES.items()
         }
         kinds = {"default": {"cheap": "cheap", "strong": "strong", **kind}}
-        self.policy = policy_of(
-            Settings(models=models, kinds=kinds, allow_anonymous=True), "default"
-        )
+        self.policy = policy_of(Settings(models=models, kinds=kinds, allow_anonymous=True), "default")
         self.random, self.evidence, self.receipts = Random(seed), Evidence(), []
 
     async def serve(self, world, requests):
         """The mean cost of these requests."""
-        request = ChatRequest.parse(
-            {"messages": [{"role": "user", "content": "word" * world.input_tokens}]}
-        )
+        request = ChatRequest.parse({"messages": [{"role": "user", "content": "word" * world.input_tokens}]})
         for number in range(requests):
             is_easy = int((number + 1) * world.passes) > int(number * world.passes)
-            run = Run(
-                self._stages(world, is_easy), self.policy, request, self.random, self.evidence
-            )
+            run = Run(self._stages(world, is_easy), self.policy, request, self.random, self.evidence)
             result = await cascade(run)
             self.receipts.append(run.receipt(result.outcome, result.draft, "", ""))
             self.evidence.observe(self.receipts[-1], at=0)

@@ -62,14 +62,9 @@ def test_init_writes_configs_and_keeps_those_that_exist(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     say("init")
     Path("configs/prod.yaml").write_text("mine")
-    assert ("kept configs/prod.yaml" in say("init"), Path("configs/prod.yaml").read_text()) == (
-        True,
-        "mine",
-    )
+    assert ("kept configs/prod.yaml" in say("init"), Path("configs/prod.yaml").read_text()) == (True, "mine")
     assert "is valid" in say("check", "configs/local.yaml")
-    refused = subprocess.run(
-        [BIN / "hintgate", "run", "configs/prod.yaml"], capture_output=True, text=True
-    )
+    refused = subprocess.run([BIN / "hintgate", "run", "configs/prod.yaml"], capture_output=True, text=True)
     assert (refused.returncode, refused.stderr) == (
         1,
         "applications: none has `import_path: serve_app:build`\n",
@@ -77,9 +72,7 @@ def test_init_writes_configs_and_keeps_those_that_exist(tmp_path, monkeypatch):
 
 
 def test_estimate_reproduces_the_methods_figures(tmp_path):
-    usual = ask(
-        "estimate", "--cheap", "0.2/1.2", "--strong", "2/12", "--chart", tmp_path / "chart.svg"
-    )
+    usual = ask("estimate", "--cheap", "0.2/1.2", "--strong", "2/12", "--chart", tmp_path / "chart.svg")
     assert (
         usual["cheap_call_usd"],
         usual["strong_call_usd"],
@@ -89,24 +82,12 @@ def test_estimate_reproduces_the_methods_figures(tmp_path):
     assert "perfect router" in (tmp_path / "chart.svg").read_text()
     prices = ("estimate", "--cheap", "1/5/0.1", "--strong", "5/25/0.5")
     assert (
-        round(
-            ask(*prices, "--input-tokens", 1500, "--output-tokens", 2500)[
-                "hint_share_of_full_answer"
-            ],
-            2,
-        )
+        round(ask(*prices, "--input-tokens", 1500, "--output-tokens", 2500)["hint_share_of_full_answer"], 2)
         == 0.29
     )
     long = (*prices, "--input-tokens", 20_000, "--output-tokens", 400)
-    assert (round(ask(*long)["hint_share_of_full_answer"], 2), "none pays" in say(*long)) == (
-        0.93,
-        True,
-    )
-    assert [row["break_even_rescue_rate"] < 1 for row in ask(*long)["with_caching"]] == [
-        False,
-        False,
-        True,
-    ]
+    assert (round(ask(*long)["hint_share_of_full_answer"], 2), "none pays" in say(*long)) == (0.93, True)
+    assert [row["break_even_rescue_rate"] < 1 for row in ask(*long)["with_caching"]] == [False, False, True]
 
 
 def test_estimate_reads_a_file_of_requests(tmp_path, config):
@@ -116,11 +97,7 @@ def test_estimate_reads_a_file_of_requests(tmp_path, config):
     ]
     (path := tmp_path / "requests.jsonl").write_text("\n".join(map(json.dumps, bodies)))
     found = ask("estimate", path, "--config", config, "--kind", "hinted")
-    assert (found["input_tokens"], found["output_tokens"], found["hint"]["share"]) == (
-        2000,
-        100,
-        0.3,
-    )
+    assert (found["input_tokens"], found["output_tokens"], found["hint"]["share"]) == (2000, 100, 0.3)
 
 
 def test_the_measures_of_a_perfect_and_of_a_blind_ranking():
@@ -130,9 +107,7 @@ def test_the_measures_of_a_perfect_and_of_a_blind_ranking():
 
 
 def test_replay_counts_every_call_and_what_each_gate_caught(tmp_path, pairs):
-    config = write_config(
-        tmp_path, {"voted": {"gates": [{"agreement": {"model": "other"}}], "learn": False}}
-    )
+    config = write_config(tmp_path, {"voted": {"gates": [{"agreement": {"model": "other"}}], "learn": False}})
     arguments = ("replay", pairs, "--config", config, "--kind", "voted")
     found = ask(*arguments, "--rows", tmp_path / "rows", "--chart", tmp_path / "chart.svg")
     rows = [json.loads(line) for line in (tmp_path / "rows").read_text().splitlines()]
@@ -157,20 +132,11 @@ def test_replay_uses_recorded_hints_and_invents_none(pairs, config):
         row["cheap"] |= {"text": "", "correct": False}
         if row["id"].endswith("0"):
             row["hints"] = [
-                {
-                    "form": "text",
-                    "share": 0.3,
-                    "hint": "Adding",
-                    "text": "Adding, it is 0.",
-                    "correct": False,
-                }
+                {"form": "text", "share": 0.3, "hint": "Adding", "text": "Adding, it is 0.", "correct": False}
             ]
 
     found = ask("replay", edit(pairs, refuse_and_hint_some), "--config", config, "--kind", "hinted")
-    assert (found["outcomes"], found["hints_not_recorded"]) == (
-        {"shepherded": 60, "large": 540},
-        540,
-    )
+    assert (found["outcomes"], found["hints_not_recorded"]) == ({"shepherded": 60, "large": 540}, 540)
     assert found["accuracy"] <= 0.9
 
 
@@ -189,9 +155,7 @@ def test_pairs_read_the_same_however_they_were_saved_and_a_bad_line_is_named(pai
             say("replay", pairs, "--config", config)
 
 
-def test_tune_keeps_its_promise_on_new_traffic_and_leaves_other_kinds_alone(
-    tmp_path, pairs, config
-):
+def test_tune_keeps_its_promise_on_new_traffic_and_leaves_other_kinds_alone(tmp_path, pairs, config):
     found = ask("tune", pairs, "--config", config, "--out", tmp_path / "out")
     assert (found["verdict"], found["answers"]) == ("promised", 2)
     tuned = (tmp_path / "out").rename(tmp_path / "moved") / "config.yaml"
@@ -199,11 +163,7 @@ def test_tune_keeps_its_promise_on_new_traffic_and_leaves_other_kinds_alone(
     assert replayed["accuracy"] >= 0.98 * replayed["strong"]["accuracy"]
     assert replayed["cost_usd"] < 0.5 * replayed["strong"]["cost_usd"]
     before, after = load(config).kinds, load(tuned).kinds
-    assert [after[kind] == before[kind] for kind in ("default", "job", "hinted")] == [
-        False,
-        True,
-        True,
-    ]
+    assert [after[kind] == before[kind] for kind in ("default", "job", "hinted")] == [False, True, True]
     assert after["default"].gates["risk"]["weights"]["sampled_from"] == ["other"]
 
 
@@ -211,30 +171,14 @@ def test_tune_keeps_its_promise_on_new_traffic_and_leaves_other_kinds_alone(
     ("rows", "wrong_share", "words"),
     [(3, 0.2, "too thin"), (60, 0.2, "too thin"), (900, 0.97, "No cascade pays")],
 )
-def test_tune_says_when_it_cannot_promise_and_still_grades_risk(
-    tmp_path, config, rows, wrong_share, words
-):
-    pairs, out = (
-        write_pairs(tmp_path / "pairs.jsonl", rows, wrong_share=wrong_share),
-        tmp_path / "out",
-    )
-    assert words in say(
-        "tune", pairs, "--config", config, "--kind", "job", "--out", out, "--max-samples", 1
-    )
+def test_tune_says_when_it_cannot_promise_and_still_grades_risk(tmp_path, config, rows, wrong_share, words):
+    pairs, out = (write_pairs(tmp_path / "pairs.jsonl", rows, wrong_share=wrong_share), tmp_path / "out")
+    assert words in say("tune", pairs, "--config", config, "--kind", "job", "--out", out, "--max-samples", 1)
     found = ask(
-        "replay",
-        pairs,
-        "--config",
-        out / "config.yaml",
-        "--kind",
-        "job",
-        "--rows",
-        tmp_path / "rows",
+        "replay", pairs, "--config", out / "config.yaml", "--kind", "job", "--rows", tmp_path / "rows"
     )
     assert found["outcomes"] == {"large": rows}
-    assert (
-        len({json.loads(line)["risk"] for line in (tmp_path / "rows").read_text().splitlines()}) > 1
-    )
+    assert len({json.loads(line)["risk"] for line in (tmp_path / "rows").read_text().splitlines()}) > 1
 
 
 def test_tune_learns_from_tool_calls(tmp_path, pairs, config):
@@ -253,14 +197,7 @@ def test_tune_learns_from_tool_calls(tmp_path, pairs, config):
 
 
 def test_pairs_and_a_policy_of_the_first_format_give_the_same_risks(tmp_path):
-    say(
-        "replay",
-        FORMAT_1 / "pairs.jsonl",
-        "--config",
-        FORMAT_1 / "config.yaml",
-        "--rows",
-        tmp_path / "rows",
-    )
+    say("replay", FORMAT_1 / "pairs.jsonl", "--config", FORMAT_1 / "config.yaml", "--rows", tmp_path / "rows")
     found, recorded = (
         [json.loads(line) for line in path.read_text().splitlines()]
         for path in (tmp_path / "rows", FORMAT_1 / "rows.jsonl")
@@ -272,14 +209,6 @@ def test_the_tests_gate_matches_the_strong_model_on_humaneval(tmp_path):
     needs.program("bwrap")
     config = write_config(tmp_path, {"code": {"gates": ["tests"], "learn": False}})
     found = ask(
-        "replay",
-        needs.data("pairs/humaneval_gpt35_gpt4.jsonl.gz"),
-        "--config",
-        config,
-        "--kind",
-        "code",
+        "replay", needs.data("pairs/humaneval_gpt35_gpt4.jsonl.gz"), "--config", config, "--kind", "code"
     )
-    assert (found["accuracy"] >= found["strong"]["accuracy"], found["strong_share"] <= 0.25) == (
-        True,
-        True,
-    )
+    assert (found["accuracy"] >= found["strong"]["accuracy"], found["strong_share"] <= 0.25) == (True, True)

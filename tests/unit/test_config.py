@@ -19,9 +19,7 @@ def _secrets(monkeypatch, tmp_path):
 
 def check(args=None, **application):
     config = shipped_config()
-    config["applications"][0] = merged(
-        config["applications"][0], {"args": args or {}, **application}
-    )
+    config["applications"][0] = merged(config["applications"][0], {"args": args or {}, **application})
     preflight(settings := config_file.settings_in(config))
     return settings
 
@@ -33,10 +31,7 @@ def kind(**settings):
 @pytest.mark.parametrize("name", ["prod", "anthropic", "local"])
 def test_the_starter_configs_are_valid_for_us_and_for_serve(name):
     preflight(config_file.load(ROOT / "configs" / f"{name}.yaml"))
-    assert (
-        schema.ServeDeploySchema.model_validate(shipped_config(name)).applications[0].name
-        == "hintgate"
-    )
+    assert schema.ServeDeploySchema.model_validate(shipped_config(name)).applications[0].name == "hintgate"
 
 
 def test_our_list_of_serves_keys_is_serves_own():
@@ -70,27 +65,15 @@ def test_maps_merge_lists_replace_and_two_gates_are_implied():
         (kind(cheap="lunar"), "kinds.job.cheap: `lunar` is not under `models`"),
         (kind(hint={"share": 2}), "kinds.job.hint.share"),
         (kind(gates=["trunkated"]), "kinds.job.gates: trunkated: no such gate"),
-        (
-            kind(gates=[{"empty_or_hedged": {"min_char": 2}}]),
-            "empty_or_hedged.min_char: no such setting",
-        ),
+        (kind(gates=[{"empty_or_hedged": {"min_char": 2}}]), "empty_or_hedged.min_char: no such setting"),
         (kind(gates=[{"rules": {"require": ["a =="]}}]), "does not parse"),
         (kind(gates=[{"agreement": {"model": "nobody"}}]), "kinds.job.gates.agreement.model"),
-        (
-            kind(gates=["no_such_module:gate"]),
-            "kinds.job.gates.no_such_module:gate: cannot load it",
-        ),
-        (
-            kind(gates=[{"risk": {"weights": "gone.json", "threshold": 0.5}}]),
-            "kinds.job.risk.weights",
-        ),
+        (kind(gates=["no_such_module:gate"]), "kinds.job.gates.no_such_module:gate: cannot load it"),
+        (kind(gates=[{"risk": {"weights": "gone.json", "threshold": 0.5}}]), "kinds.job.risk.weights"),
         (kind(schema={"type": "dict"}), "kinds.job.gates: schema.document"),
         ({"aliases": {"gpt": "nothing"}}, "aliases.gpt"),
         ({"aliases": {"luna": "default"}}, "a model has the same name"),
-        (
-            {"models": {"luna": {"model": "my-model"}}},
-            "models.luna.price: no price is known for `my-model`",
-        ),
+        ({"models": {"luna": {"model": "my-model"}}}, "models.luna.price: no price is known for `my-model`"),
         (
             {"models": {"luna": {"api_key_env": "UNSET"}}},
             "models.luna.api_key_env: the variable UNSET is not set",
@@ -115,14 +98,8 @@ def test_a_mistake_names_its_setting(args, message):
             {"name": "Router", "autoscaling_config": {"max_replica": 2}},
             "Router.autoscaling_config.max_replica",
         ),
-        (
-            {"name": "Router", "autoscaling_config": {"min_replicas": 3, "max_replicas": 2}},
-            "min_replicas",
-        ),
-        (
-            {"name": "Router", "user_config": {"force_strong": ["nothing"]}},
-            "`nothing` is not a kind",
-        ),
+        ({"name": "Router", "autoscaling_config": {"min_replicas": 3, "max_replicas": 2}}, "min_replicas"),
+        ({"name": "Router", "user_config": {"force_strong": ["nothing"]}}, "`nothing` is not a kind"),
     ],
 )
 def test_a_mistake_that_serve_would_ignore_is_named(deployment, message):

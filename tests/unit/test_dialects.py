@@ -10,15 +10,13 @@ from gates.base import Answer
 from serve_app.dialects import sse
 from serve_app.dialects.base import tool_call
 from serve_app.dialects.chat import CHAT
-from serve_app.dialects.chat.assembly import Assembler, chunks_of, new_completion
+from serve_app.dialects.chat.assembly import Assembler, chunks_of, new_chunk, new_completion
 from serve_app.dialects.chat.usage import Usage
 from serve_app.dialects.messages import MESSAGES
 from serve_app.dialects.messages.schemas import enforceable
 from serve_app.dialects.responses import RESPONSES
 
-dialects = pytest.mark.parametrize(
-    "dialect", [CHAT, MESSAGES, RESPONSES], ids=lambda dialect: dialect.path
-)
+dialects = pytest.mark.parametrize("dialect", [CHAT, MESSAGES, RESPONSES], ids=lambda dialect: dialect.path)
 texts = st.text(min_size=1)
 names = st.from_regex(r"[a-z_]{1,8}", fullmatch=True)
 arguments = st.dictionaries(st.text(), st.text() | st.integers(), max_size=3).map(
@@ -29,9 +27,7 @@ arguments = st.dictionaries(st.text(), st.text() | st.integers(), max_size=3).ma
 @st.composite
 def usages(draw):
     plain, read, written, kept, visible, thought = (draw(st.integers(0, 10**6)) for _ in range(6))
-    return Usage(
-        1 + plain + read + written + kept, visible + thought, read, written + kept, kept, thought
-    )
+    return Usage(1 + plain + read + written + kept, visible + thought, read, written + kept, kept, thought)
 
 
 @st.composite
@@ -46,19 +42,14 @@ def assistant_turns(draw):
 def completions(draw):
     message = draw(assistant_turns())
     finish = draw(
-        st.sampled_from(
-            ["tool_calls" if "tool_calls" in message else "stop", "length", "content_filter"]
-        )
+        st.sampled_from(["tool_calls" if "tool_calls" in message else "stop", "length", "content_filter"])
     )
     return new_completion("m", message, finish, usage=draw(usages()).to_chat())
 
 
 @st.composite
 def requests(draw):
-    messages = [
-        {"role": "system", "content": draw(texts)},
-        {"role": "user", "content": draw(texts)},
-    ]
+    messages = [{"role": "system", "content": draw(texts)}, {"role": "user", "content": draw(texts)}]
     for turn in draw(st.lists(assistant_turns(), max_size=3)):
         results = [
             {"role": "tool", "tool_call_id": c["id"], "content": draw(texts)}
@@ -73,9 +64,7 @@ def requests(draw):
         }
     ]
     choice = draw(
-        st.sampled_from(
-            ["auto", "none", "required", {"type": "function", "function": {"name": "f"}}]
-        )
+        st.sampled_from(["auto", "none", "required", {"type": "function", "function": {"name": "f"}}])
     )
     return {"model": "m", "messages": messages, "tools": tools, "tool_choice": choice}
 
@@ -90,19 +79,14 @@ def essence(completion):
 @given(request_=requests())
 def test_a_request_survives(dialect, request_):
     back = dialect.request_to_chat(dialect.request_from_chat(request_))
-    assert (back["messages"], back["tool_choice"]) == (
-        request_["messages"],
-        request_["tool_choice"],
-    )
+    assert (back["messages"], back["tool_choice"]) == (request_["messages"], request_["tool_choice"])
     assert back["tools"][0]["function"].items() >= request_["tools"][0]["function"].items()
 
 
 @dialects
 @given(completion=completions())
 def test_a_reply_survives(dialect, completion):
-    assert essence(dialect.reply_to_chat(dialect.reply_from_chat(completion, {}))) == essence(
-        completion
-    )
+    assert essence(dialect.reply_to_chat(dialect.reply_from_chat(completion, {}))) == essence(completion)
 
 
 @dialects
@@ -120,18 +104,37 @@ def test_a_stream_survives_however_it_is_cut(dialect, completion, read_size):
 
 def test_events_may_have_comments_crlf_and_several_data_lines():
     decoder = sse.EventDecoder()
-    assert decoder.feed(
-        b": ping\r\n\r\nevent: x\r\ndata: a\r\ndata:b\r\n\r\ndata: c"
-    ) + decoder.close() == [b"a\nb", b"c"]
+    assert decoder.feed(b": ping\r\n\r\nevent: x\r\ndata: a\r\ndata:b\r\n\r\ndata: c") + decoder.close() == [
+        b"a\nb",
+        b"c",
+    ]
 
 
 @pytest.mark.parametrize(
     "schema",
     [
         {"type": "object"},
+        {"type": "object", "properties": {"a": {"type": "string"}}, "allOf": [{"required": ["b"]}]},
         {"type": "array", "items": {"$ref": "#"}},
         {"$ref": "#/$defs/a", "$defs": {"a": {"type": "array", "items": {"$ref": "#/$defs/a"}}}},
     ],
 )
 def test_open_or_recursive_schemas_are_not_forced_on_anthropic(schema):
     assert enforceable(schema) is None
+
+
+def test_whole_calls_with_empty_ids_at_one_index_stay_apart():
+    assembler = Assembler("m")
+    for name in "fg":
+        assembler.add(new_chunk({"tool_calls": [{"index": 0, **tool_call("", name, "{}")}]}))
+    calls = assembler.completion()["choices"][0]["message"]["tool_calls"]
+    assert ([call["function"]["name"] for call in calls], len({call["id"] for call in calls})) == (
+        ["f", "g"],
+        2,
+    )
+
+
+def test_a_stop_sequence_survives_between_anthropics_models_and_callers():
+    ending = {"stop_reason": "stop_sequence", "stop_sequence": "END"}
+    reply = {"id": "m", "model": "m", "content": [], "usage": {"input_tokens": 1}, **ending}
+    assert MESSAGES.reply_from_chat(MESSAGES.reply_to_chat(reply), {}).items() >= ending.items()

@@ -1,4 +1,5 @@
 import json
+import pkgutil
 import subprocess
 import sys
 from decimal import Decimal
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import gates
 from gates import json_text
 from gates.arithmetic import equations
 from gates.base import Answer, CodeTests, Request, ToolCall
@@ -16,11 +18,7 @@ from gates.final_answer import agree, final_answer
 from tests.support import needs
 
 json_values = st.recursive(
-    st.none()
-    | st.booleans()
-    | st.integers()
-    | st.floats(allow_nan=False, allow_infinity=False)
-    | st.text(),
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(), inner, max_size=4),
     max_leaves=12,
 )
@@ -32,18 +30,14 @@ async def reason(name, text, request=None, **options):
 
 
 def test_gates_import_nothing_from_the_gateway():
-    program = "import gates, pkgutil, sys\nfor m in pkgutil.iter_modules(gates.__path__): __import__(f'gates.{m.name}')\nsys.exit('serve_app' in sys.modules)"
+    modules = ", ".join(f"gates.{module.name}" for module in pkgutil.iter_modules(gates.__path__))
+    program = f"import sys, {modules}; sys.exit('serve_app' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 @given(json_values, st.booleans())
 def test_repair_loses_nothing(value, fenced):
-    text = (
-        json.dumps(value, indent=1)
-        .replace("\\\\", "\\u005c")
-        .replace("\\n", "\n")
-        .replace("\\t", "\t")
-    )
+    text = json.dumps(value, indent=1).replace("\\\\", "\\u005c").replace("\\n", "\n").replace("\\t", "\t")
     parsed, repaired = json_text.parse(f"```json\n{text}\n```" if fenced else text)
     assert parsed == json.loads(repaired) == value
 
@@ -80,10 +74,7 @@ def test_equations_are_recomputed_only_where_they_are_plain(text, results):
 
 @given(st.integers(0, 10**6), st.integers(1, 10**3), st.integers(1, 99))
 def test_a_product_holds_exactly_when_it_is_right(a, b, error):
-    assert list(equations(f"So {a:,} * {b} = {a * b:,}. Also {a} * {b} = {a * b + error}.")) == [
-        True,
-        False,
-    ]
+    assert list(equations(f"So {a:,} * {b} = {a * b:,}. Also {a} * {b} = {a * b + error}.")) == [True, False]
 
 
 @given(answer_like | st.text(), answer_like)
@@ -100,6 +91,7 @@ def test_any_text_has_finite_features(text, question):
         ('{"reasoning": "2 + 3", "answer": "5 apples"}', Decimal(5)),
         ("Of the 4, the answer is (B).", "b"),
         ("Paris.", "paris"),
+        ("1e9999999999999999999", None),
         ("Dear Ann,\nThank you for the 3 books.\nYours, Bob", None),
         ("```python\nx = 1\n```", None),
     ],
@@ -122,10 +114,7 @@ def test_calls_and_fields_are_compared_by_value():
 async def test_line_items_add_up_to_the_cent(prices):
     items = ", ".join(f'{{"price": {price}}}' for price in prices)
     rule = ["sum(item.price for item in items) * 1.1 == total + total * 0.1"]
-    assert (
-        await reason("rules", f'{{"items": [{items}], "total": {sum(prices)}}}', require=rule)
-        is None
-    )
+    assert await reason("rules", f'{{"items": [{items}], "total": {sum(prices)}}}', require=rule) is None
     assert await reason(
         "rules", f'{{"items": [{items}], "total": {sum(prices) + Decimal("0.01")}}}', require=rule
     )
@@ -140,9 +129,7 @@ async def test_a_rule_can_reach_nothing_but_the_answer():
 async def test_grounding_ignores_case_spacing_and_number_format():
     request = Request((("user", "Send two crates to ACME  Corp for $1,250.50, ref 0071."),))
     assert (
-        await reason(
-            "grounded", '{"to": "Acme corp", "n": 2, "sums": [1250.5, "1250.50", "0071"]}', request
-        )
+        await reason("grounded", '{"to": "Acme corp", "n": 2, "sums": [1250.5, "1250.50", "0071"]}', request)
         is None
     )
     assert await reason("grounded", '{"lines": [{"sum": 125}]}', request, fields=["lines.sum"])
@@ -154,13 +141,9 @@ class TestSandbox:
         needs.program("bwrap")
 
     async def run(self, code, **options):
-        return await reason(
-            "tests", code, Request(tests=CodeTests(visible=("assert ok",))), **options
-        )
+        return await reason("tests", code, Request(tests=CodeTests(visible=("assert ok",))), **options)
 
-    async def test_it_has_no_network_host_files_or_environment(
-        self, provider, tmp_path, monkeypatch
-    ):
+    async def test_it_has_no_network_host_files_or_environment(self, provider, tmp_path, monkeypatch):
         monkeypatch.setenv("A_SECRET", "x")
         (file := tmp_path / "secret").write_text("x")
         assert (

@@ -35,8 +35,7 @@ def store(ledger_url):
 def settings(tmp_path):
     return load(
         write_config(
-            tmp_path,
-            {name: {"mode": "shadow"} for name in ("good", "better", "poor", "new", "wrong")},
+            tmp_path, {name: {"mode": "shadow"} for name in ("good", "better", "poor", "new", "wrong")}
         )
     )
 
@@ -51,11 +50,11 @@ def test_records_offered_again_or_at_once_count_once(store, settings):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(store.add, [records[:200], records[100:], records[:200], records + records]))
     report = build_report(settings, store, None)
-    assert (
-        report["requests"],
-        report["cost_usd"],
-        store.evidence({"default": "f"})["default"].requests,
-    ) == (300, 0.3, 300)
+    assert (report["requests"], report["cost_usd"], store.evidence({"default": "f"})["default"].requests) == (
+        300,
+        0.3,
+        300,
+    )
     assert store.evidence({"default": "other models"}) == {}
 
 
@@ -73,14 +72,10 @@ def test_a_segment_is_shipped_by_its_writer_or_once_abandoned(store, tmp_path):
     assert [path.read_bytes() for path in (tmp_path / "spool").iterdir()] == [b'{"type": "requ']
 
 
-async def test_retention_deletes_old_rows_and_keeps_their_totals(
-    store, ledger_url, settings, tmp_path
-):
+async def test_retention_deletes_old_rows_and_keeps_their_totals(store, ledger_url, settings, tmp_path):
     store.add([served(1), served(2, at=4e9)])
     ledger = Ledger(
-        LedgerSettings(url=ledger_url, retention_days=30, spool_dir=str(tmp_path)),
-        {},
-        Budgets({}, lambda: 1),
+        LedgerSettings(url=ledger_url, retention_days=30, spool_dir=str(tmp_path)), {}, Budgets({}, lambda: 1)
     )
     await ledger.start()
     await ledger.close()
@@ -98,26 +93,16 @@ def test_a_report_has_rates_and_percentiles(store, settings):
         {"small": 100, "large": 25},
         {"schema: breaks `type`": 25},
     )
-    assert (kind["escalation"]["rate"], kind["break_even_escalation_rate"]) == pytest.approx(
-        (0.2, 0.9)
-    )
-    assert kind["latency_s"]["small"] == pytest.approx(
-        {"p50": 0.5, "p95": 0.95, "p99": 0.99}, rel=0.02
-    )
+    assert (kind["escalation"]["rate"], kind["break_even_escalation_rate"]) == pytest.approx((0.2, 0.9))
+    assert kind["latency_s"]["small"] == pytest.approx({"p50": 0.5, "p95": 0.95, "p99": 0.99}, rel=0.02)
     assert kind["correctness_checked"] is False
 
 
 def test_the_kind_to_move_next_saves_most_of_those_that_are_ready(store, settings):
-    traffic = {
-        "good": (120, [CHEAP], True),
-        "better": (150, [CHEAP], True),
-        "new": (99, [CHEAP], True),
-    }
+    traffic = {"good": (120, [CHEAP], True), "better": (150, [CHEAP], True), "new": (99, [CHEAP], True)}
     traffic |= {"poor": (500, [REFUSED, STRONG], None), "wrong": (500, [CHEAP], False)}
     for kind, (count, attempts, agreed) in traffic.items():
-        store.add(
-            [shadowed(f"{kind}{n}", *attempts, kind=kind, agreed=agreed) for n in range(count)]
-        )
+        store.add([shadowed(f"{kind}{n}", *attempts, kind=kind, agreed=agreed) for n in range(count)])
     report = build_report(settings, store, None)
     assert report["move_next"] == "better"
     assert {name for name, kind in report["kinds"].items() if kind["shadow"]["holding_back"]} == {

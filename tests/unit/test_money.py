@@ -28,9 +28,7 @@ LISTED = [
 def test_our_rates_give_what_genai_prices_gives(usage, listed, tier):
     model, server, provider = listed
     names = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
-    theirs = genai_prices.Usage(
-        **{f"{name}_tokens": getattr(usage, f"{name}_tokens") for name in names}
-    )
+    theirs = genai_prices.Usage(**{f"{name}_tokens": getattr(usage, f"{name}_tokens") for name in names})
     expected = genai_prices.calc_price(
         theirs, model, provider_id=provider, price_context=tier and {"service_tier": tier}
     )
@@ -67,15 +65,9 @@ def test_whatever_a_provider_reports_the_parts_fit_their_wholes(counts):
 
 def test_openrouters_own_charge_is_taken_and_a_free_refusal_is_free():
     assert (
-        Prices("openai/gpt-5.6-luna", "openrouter", None).billed_usd(
-            Usage(9, 9), {"cost": 0.5}, None
-        )
-        == 0.5
+        Prices("openai/gpt-5.6-luna", "openrouter", None).billed_usd(Usage(9, 9), {"cost": 0.5}, None) == 0.5
     )
-    assert (
-        Prices("claude-opus-5", "anthropic", None).billed_usd(Usage(9), {"billed": False}, None)
-        == 0
-    )
+    assert Prices("claude-opus-5", "anthropic", None).billed_usd(Usage(9), {"billed": False}, None) == 0
 
 
 @given(st.integers(0, 4 * 10**9), st.sampled_from(["day", "month"]))
@@ -86,9 +78,7 @@ def test_budget_periods_tile_time(now, per):
 
 
 async def test_a_budget_counts_this_period_only_and_each_charge_once():
-    budgets = Budgets(
-        {"team": KeySettings(key_env="K", budget={"usd": 1, "per": "day"})}, lambda: 1
-    )
+    budgets = Budgets({"team": KeySettings(key_env="K", budget={"usd": 1, "per": "day"})}, lambda: 1)
     today = period_of("day", datetime.now(UTC).timestamp())[0]
     budgets.charge("team", 0.6, await budgets.reserve("team", lambda: 0.1))
     budgets.settle({"team": {today - 86400: 50, today: 0.6}}, budgets.charged_so_far())
@@ -101,6 +91,7 @@ async def test_a_budget_counts_this_period_only_and_each_charge_once():
     ("status", "error", "fault", "temporary"),
     [
         (400, {"code": "context_length_exceeded"}, "caller", False),
+        (400, {"message": "Invalid schema for function get_credit_balance"}, "caller", False),
         (400, {"code": "json_validate_failed"}, "generation", False),
         (
             400,
@@ -110,10 +101,7 @@ async def test_a_budget_counts_this_period_only_and_each_charge_once():
         ),
         (
             400,
-            {
-                "type": "invalid_request_error",
-                "message": "You have reached your specified API usage limits.",
-            },
+            {"type": "invalid_request_error", "message": "You have reached your specified API usage limits."},
             "unavailable",
             False,
         ),
@@ -147,11 +135,7 @@ def test_provider_errors_are_sorted(status, error, fault, temporary):
             "openai",
             "http://box:11434/v1",
             "qwen3:8b",
-            {
-                "cap_field": "max_tokens",
-                "prefill": True,
-                "thinking_off": {"reasoning_effort": "none"},
-            },
+            {"cap_field": "max_tokens", "prefill": True, "thinking_off": {"reasoning_effort": "none"}},
         ),
         (
             "openai",
@@ -183,17 +167,10 @@ def test_provider_errors_are_sorted(status, error, fault, temporary):
             "claude-opus-5-5",
             {"thinking_off": None, "forced_tool_choice": False, "prefill": False},
         ),
-        (
-            "anthropic",
-            None,
-            "claude-sonnet-5-5",
-            {"thinking_off": {"thinking": {"type": "between_tools"}}},
-        ),
+        ("anthropic", None, "claude-sonnet-5-5", {"thinking_off": {"thinking": {"type": "between_tools"}}}),
         ("anthropic", None, "claude-haiku-4-5-20251001", {"thinks": False, "prefill": True}),
     ],
 )
 def test_profiles_follow_the_server_and_the_model(api, url, model, expected):
     assert quirks_of(server_of(api, url), model, Quirks()).model_dump().items() >= expected.items()
-    assert quirks_of(server_of(api, url), model, Quirks(thinking_off={"mine": 1})).thinking_off == {
-        "mine": 1
-    }
+    assert quirks_of(server_of(api, url), model, Quirks(thinking_off={"mine": 1})).thinking_off == {"mine": 1}

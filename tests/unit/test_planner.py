@@ -61,9 +61,7 @@ async def test_it_never_explores_a_hint_that_would_lose_even_if_it_always_worked
 
 
 async def test_without_learning_it_keeps_to_its_priors():
-    assert await first_stages(World(passes=0), simulation=Simulation(0, learn=False)) == {
-        "cheap": 200
-    }
+    assert await first_stages(World(passes=0), simulation=Simulation(0, learn=False)) == {"cheap": 200}
 
 
 async def test_audits_rule_out_a_plan_until_they_are_old():
@@ -82,8 +80,6 @@ async def test_outages_cancellations_and_strong_failures_teach_no_rate():
     cheap, strong = receipt.attempts
     evidence = Evidence()
     evidence.observe(replace(receipt, outcome="cancelled"), 0)
-    evidence.observe(
-        replace(receipt, attempts=(replace(cheap, gate=None, error="timeout"), strong)), 0
-    )
+    evidence.observe(replace(receipt, attempts=(replace(cheap, gate=None, error="timeout"), strong)), 0)
     evidence.observe(replace(receipt, attempts=(cheap, replace(strong, gate="schema"))), 0)
     assert (evidence.rates, bool(simulation.evidence.rates)) == ({}, True)

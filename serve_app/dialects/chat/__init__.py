@@ -1,7 +1,8 @@
 """OpenAI's Chat Completions, the common form.
 
-Three fields are added, so that nothing is lost between Anthropic's callers and its models:
-`thinking_blocks` on assistant turns, `is_error` on tool results, and `cache_control`.
+Four fields are added, so that nothing is lost between Anthropic's callers and its models:
+`thinking_blocks` and `stop_sequence` on assistant turns, `is_error` on tool results, and
+`cache_control`.
 """
 
 from serve_app.dialects.base import Dialect

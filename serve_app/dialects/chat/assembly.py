@@ -16,11 +16,7 @@ def new_completion(model: str, message: Json, finish_reason: str | None, **field
         "created": int(time.time()),
         "model": model,
         "choices": [
-            {
-                "index": 0,
-                "message": {"role": "assistant", **message},
-                "finish_reason": finish_reason,
-            }
+            {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": finish_reason}
         ],
         **fields,
     }
@@ -98,6 +94,10 @@ class _Choice:
         position = self._position_by_index.get(index)
         if position is not None and call_id:
             position = self._position_by_id.get(f"{index} {call_id}")
+        elif position is not None and (fragment.get("function") or {}).get("name"):
+            # Gemini's calls may have no ids, and come whole.
+            arguments = self.calls[position].get("function", {}).get("arguments", "")
+            position = None if call_id == "" and arguments.endswith("}") else position
         if position is None:
             position = len(self.calls)
             fragment["id"] = call_id = call_id or new_call_id()
@@ -169,9 +169,4 @@ class Assembler:
 
     def completion(self) -> Json:
         choices = [choice.whole(index) for index, choice in sorted(self._choices.items())]
-        return {
-            **self._envelope,
-            "object": "chat.completion",
-            "choices": choices,
-            "usage": self.usage,
-        }
+        return {**self._envelope, "object": "chat.completion", "choices": choices, "usage": self.usage}

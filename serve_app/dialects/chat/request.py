@@ -85,8 +85,8 @@ class _Shape(Struct):
     stream: bool | None = None
     stream_options: _StreamOptions | None = None
     n: Annotated[int, Meta(ge=1, le=MAX_CHOICES)] | None = None
-    max_tokens: Annotated[int, Meta(ge=0, le=10**9)] | None = None
-    max_completion_tokens: Annotated[int, Meta(ge=0, le=10**9)] | None = None
+    max_tokens: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+    max_completion_tokens: Annotated[int, Meta(ge=1, le=10**9)] | None = None
     response_format: _ResponseFormat | None = None
     reasoning_effort: str | None = None
     service_tier: str | None = None
@@ -104,7 +104,7 @@ def count_tokens(text: str) -> int:
 
 
 def output_cap(body: Json) -> int | None:
-    cap: int | None = body.get("max_completion_tokens", None) or body.get("max_tokens")
+    cap: int | None = body.get("max_completion_tokens") or body.get("max_tokens")
     return cap
 
 
@@ -177,9 +177,7 @@ class ChatRequest:
             raise ApiError(400, "invalid_request", f"{error}.", param=param) from None
 
         offered = _offered_tools(shape)
-        schemas = {
-            f"tools[{name}].parameters": schema for name, schema in offered.items() if schema
-        }
+        schemas = {f"tools[{name}].parameters": schema for name, schema in offered.items() if schema}
         if answer_schema := _answer_schema(shape.response_format):
             schemas["response_format"] = answer_schema
         schema_bytes = sum(map(len, schemas.values()))

@@ -47,10 +47,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
         )
 
     def to_chat(self) -> Json:
-        prompt = {
-            "cached_tokens": self.cache_read_tokens,
-            "cache_write_tokens": self.cache_write_tokens,
-        }
+        prompt = {"cached_tokens": self.cache_read_tokens, "cache_write_tokens": self.cache_write_tokens}
         if self.cache_write_1h_tokens:
             prompt["cache_write_1h_tokens"] = self.cache_write_1h_tokens
         return {

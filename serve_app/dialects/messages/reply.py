@@ -42,16 +42,12 @@ def usage_to_chat(usage: Json, ending: Json) -> Json:
         output_tokens=usage.get("output_tokens") or 0,
         cache_read_tokens=reads,
         cache_write_tokens=writes,
-        cache_write_1h_tokens=(usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")
-        or 0,
+        cache_write_1h_tokens=(usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0,
         reasoning_tokens=(usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
     )
     chat = counts.to_chat() | pick(usage, "speed", "inference_geo")
     refused_outright = ending.get("stop_reason") == "refusal" and not counts.output_tokens
-    if (
-        refused_outright
-        and (ending.get("stop_details") or {}).get("category") not in _BILLED_REFUSALS
-    ):
+    if refused_outright and (ending.get("stop_details") or {}).get("category") not in _BILLED_REFUSALS:
         chat["billed"] = False
     return chat
 
@@ -76,7 +72,7 @@ def to_chat(reply: Json) -> Json:
     text = "".join(block["text"] for block in content if block["type"] == "text")
     return new_completion(
         reply["model"],
-        {"content": text or None, **blocks.calls_and_thinking(content)},
+        {"content": text or None, **blocks.calls_and_thinking(content), **pick(reply, "stop_sequence")},
         finish_reason_of(reply["stop_reason"]),
         id=reply["id"],
         usage=reply.get("usage") and usage_to_chat(reply["usage"], reply),
@@ -107,12 +103,12 @@ def from_chat(completion: Json) -> Json:
             raise ApiError(502, "bad_tool_call", problem) from None
         # A call that the cap cut short has no input to show; `max_tokens` says why.
         content = blocks.blocks_from_assistant({**message, "tool_calls": None})
-    usual = "tool_use" if message.get("tool_calls") else "end_turn"
+    ended = "stop_sequence" if message.get("stop_sequence") else "end_turn"
+    usual = "tool_use" if message.get("tool_calls") else ended
     return empty_message(completion) | {
         "content": content,
-        "stop_reason": "refusal"
-        if message.get("refusal")
-        else _STOP_REASONS.get(finish_reason, usual),
+        "stop_reason": "refusal" if message.get("refusal") else _STOP_REASONS.get(finish_reason, usual),
+        "stop_sequence": message.get("stop_sequence"),
         "usage": usage_from_chat(completion["usage"]),
     }
 

@@ -1,21 +1,16 @@
 """Messages requests, to and from chat."""
 
+from typing import Any
+
 import msgspec
 
-from serve_app.dialects.base import (
-    Json,
-    content_of,
-    parts_of,
-    pick,
-    refuse_others,
-    tool_result,
-)
+from serve_app.dialects.base import Json, content_of, parts_of, pick, refuse_others, tool_result
 from serve_app.dialects.messages import blocks
 from serve_app.dialects.messages.schemas import enforceable
 from serve_app.errors import invalid, unsupported
 
 # The budget that stands for each effort, on models that take a budget.
-THINKING_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576}
+THINKING_BUDGETS = {"minimal": 1024, "low": 1024, "medium": 4096, "high": 16384, "xhigh": 24576}
 
 ANTHROPIC_ONLY = ("cache_control", "inference_geo", "speed")
 _SHARED = ("model", "max_tokens", "stream", "temperature", "top_p", "top_k", *ANTHROPIC_ONLY)
@@ -63,7 +58,8 @@ def _effort_of(thinking: Json, output: Json) -> str | None:
     if thinking.get("type") in ("disabled", "between_tools"):
         return "none"
     if budget := thinking.get("budget_tokens"):
-        return next((e for e in ("low", "medium") if budget <= THINKING_BUDGETS[e]), "high")
+        # Rounded down, so that the answer keeps the room that the caller left it.
+        return next((e for e in ("high", "medium") if budget >= THINKING_BUDGETS[e]), "low")
     return output.get("effort") or ("medium" if thinking else None)
 
 
@@ -110,10 +106,7 @@ def _turns_from_chat(messages: list[Json]) -> tuple[list[Json], list[Json]]:
             system += blocks.blocks_from_content(message)
             continue
         if message["role"] == "tool":
-            result: Json = {
-                "type": "tool_result",
-                "tool_use_id": blocks.safe_id(message["tool_call_id"]),
-            }
+            result: Json = {"type": "tool_result", "tool_use_id": blocks.safe_id(message["tool_call_id"])}
             result["content"] = content_of(blocks.blocks_from_content(pick(message, "content")))
             content = [result | pick(message, "is_error", "cache_control")]
         elif role == "assistant":
@@ -142,7 +135,8 @@ def _tool_from_chat(tool: Json) -> Json:
 
 def _tools_from_chat(chat: Json) -> Json:
     tools = [_tool_from_chat(tool) for tool in chat["tools"]]
-    match chat.get("tool_choice") or "auto":
+    wanted: Any = chat.get("tool_choice") or "auto"
+    match wanted:
         case {"allowed_tools": {"mode": mode, "tools": allowed}}:
             names = {tool["function"]["name"] for tool in allowed}
             tools = [tool for tool in tools if tool["name"] in names]

@@ -14,13 +14,7 @@ class _InexpressibleError(Exception):
 
 
 def _reduce(schema: Any, references: set[str]) -> Json:
-    if not isinstance(schema, dict) or not schema.keys() & {
-        "type",
-        "enum",
-        "const",
-        "$ref",
-        "anyOf",
-    }:
+    if not isinstance(schema, dict) or not schema.keys() & {"type", "enum", "const", "$ref", "anyOf"}:
         raise _InexpressibleError
     reduced = {name: value for name, value in schema.items() if name in _KEPT}
     references.update([schema["$ref"]] if "$ref" in schema else [])
@@ -28,9 +22,11 @@ def _reduce(schema: Any, references: set[str]) -> Json:
         if name in schema:
             used = references if name == "properties" else None
             reduced[name] = _reduce_named(schema[name], used)
-    for name in ("anyOf", "allOf"):
-        if name in schema:
-            reduced[name] = [_reduce(option, references) for option in schema[name]]
+    # Closed objects cannot be combined: each would forbid the other's properties.
+    if "allOf" in schema or ("anyOf" in schema and "properties" in schema):
+        raise _InexpressibleError
+    if "anyOf" in schema:
+        reduced["anyOf"] = [_reduce(option, references) for option in schema["anyOf"]]
     if "items" in schema:
         reduced["items"] = _reduce(schema["items"], references)
     if "properties" in schema or "object" in str(schema.get("type")):

@@ -34,7 +34,7 @@ class EventReader:
                 self._usage |= pick(latest, *latest)
                 finish_reason = reply.finish_reason_of(event["delta"].get("stop_reason"))
                 usage = self._usage and reply.usage_to_chat(self._usage, event["delta"])
-                return new_chunk({}, finish_reason, usage=usage)
+                return new_chunk(pick(event["delta"], "stop_sequence"), finish_reason, usage=usage)
             case _:
                 return None
         return new_chunk(delta) if delta else None
@@ -96,15 +96,10 @@ class EventWriter:
         for block in message["content"]:
             if block["type"] == "tool_use":
                 events += self._whole_block(block)
-        ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+        ending = {name: message[name] for name in ("stop_reason", "stop_sequence")}
         # The SDK passes on `message_delta` whole, and rebuilds `message_stop`.
         events.append(
-            {
-                "type": "message_delta",
-                "delta": ending,
-                "usage": message["usage"],
-                "hintgate": receipt,
-            }
+            {"type": "message_delta", "delta": ending, "usage": message["usage"], "hintgate": receipt}
         )
         events.append({"type": "message_stop", "hintgate": receipt})
         return sse.typed_events(events)
@@ -119,9 +114,7 @@ class EventWriter:
             deltas = [{"type": "input_json_delta", "partial_json": arguments}]
             block = {**block, "input": {}}
         elif block["type"] == "thinking":
-            deltas = [
-                {"type": f"{name}_delta", name: block[name]} for name in ("thinking", "signature")
-            ]
+            deltas = [{"type": f"{name}_delta", name: block[name]} for name in ("thinking", "signature")]
             block = {**block, "thinking": "", "signature": ""}
         return [*self._end_text(), self._start(block), *map(self._delta, deltas), self._stop()]
 

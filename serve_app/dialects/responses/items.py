@@ -24,11 +24,7 @@ def _part_from_chat(part: Json) -> Json:
         case {"type": "text", "text": text}:
             return {"type": "input_text", "text": text}
         case {"type": "image_url", "image_url": image}:
-            return {
-                "type": "input_image",
-                "image_url": image["url"],
-                "detail": image.get("detail", "auto"),
-            }
+            return {"type": "input_image", "image_url": image["url"], "detail": image.get("detail", "auto")}
         case {"type": "file", "file": file}:
             return {"type": "input_file", **file}
     raise unsupported(part["type"], "the Responses API takes no such content")
@@ -36,22 +32,13 @@ def _part_from_chat(part: Json) -> Json:
 
 def call_from_item(item: Json) -> Json:
     tool, field = TOOL_TYPES[item["type"]]
-    return {
-        "id": item["call_id"],
-        "type": tool,
-        tool: {"name": item["name"], field: item.get(field, "")},
-    }
+    return {"id": item["call_id"], "type": tool, tool: {"name": item["name"], field: item.get(field, "")}}
 
 
 def item_from_call(call: Json) -> Json:
     tool = "custom" if "custom" in call else "function"
     item, field = CALL_ITEMS[tool]
-    return {
-        "type": item,
-        "call_id": call["id"],
-        "name": call[tool]["name"],
-        field: call[tool].get(field, ""),
-    }
+    return {"type": item, "call_id": call["id"], "name": call[tool]["name"], field: call[tool].get(field, "")}
 
 
 def to_messages(items: list[Json]) -> list[Json]:
@@ -72,9 +59,7 @@ def to_messages(items: list[Json]) -> list[Json]:
             messages.append(message)
             attachments += attached
             # Nothing may come between the results of one round of calls.
-            if attachments and not any(
-                "output" in after for after in items[position + 1 : position + 2]
-            ):
+            if attachments and not any("output" in after for after in items[position + 1 : position + 2]):
                 messages.append({"role": "user", "content": attachments})
                 attachments = []
         else:
@@ -98,8 +83,6 @@ def from_messages(messages: list[Json]) -> list[Json]:
                 call_types[call["call_id"]] = call["type"]
                 items.append(call)
         else:
-            parts = (
-                content if isinstance(content, str) else list(map(_part_from_chat, content or ()))
-            )
+            parts = content if isinstance(content, str) else list(map(_part_from_chat, content or ()))
             items.append({"role": role, "content": parts})
     return items

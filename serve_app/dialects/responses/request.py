@@ -81,9 +81,7 @@ def _refuse_what_cannot_be_honoured(request: Json) -> None:
 def to_chat(request: Json) -> Json:
     _refuse_what_cannot_be_honoured(request)
     given = request["input"]
-    messages = items.to_messages(
-        [{"role": "user", "content": given}] if isinstance(given, str) else given
-    )
+    messages = items.to_messages([{"role": "user", "content": given}] if isinstance(given, str) else given)
     if instructions := request.get("instructions"):
         messages.insert(0, {"role": "system", "content": instructions})
     text = request.get("text") or {}
@@ -108,9 +106,7 @@ def to_chat(request: Json) -> Json:
 def from_chat(chat: Json) -> Json:
     for name in _CHAT_ONLY:
         if chat.get(name):
-            raise unsupported(
-                name, "this request needs the Responses API, which has no such parameter"
-            )
+            raise unsupported(name, "this request needs the Responses API, which has no such parameter")
     text = pick(chat, "verbosity")
     if wanted := chat.get("response_format"):
         text["format"] = _flatten(wanted)
@@ -122,8 +118,5 @@ def from_chat(chat: Json) -> Json:
         "tools": [_tool_from_chat(tool) for tool in chat.get("tools") or ()],
         "tool_choice": _choice_from_chat(chat.get("tool_choice") or ""),
     }
-    request = pick(chat, *_SHARED) | {
-        "input": items.from_messages(chat["messages"]),
-        "store": False,
-    }
+    request = pick(chat, *_SHARED) | {"input": items.from_messages(chat["messages"]), "store": False}
     return request | {name: value for name, value in translated.items() if value}

@@ -55,8 +55,7 @@ class EventWriter:
             if self._response is None:
                 self._response = reply.empty_response(chunk, self._request)
                 events += [
-                    self._event(f"response.{s}", response=self._response)
-                    for s in ("created", "in_progress")
+                    self._event(f"response.{s}", response=self._response) for s in ("created", "in_progress")
                 ]
             if text := chunk["choices"][0]["delta"].get("content"):
                 if self._text_item is None:
@@ -69,16 +68,10 @@ class EventWriter:
         response = reply.from_chat(completion, self._request)
         events = []
         for index, item in enumerate(response["output"]):
-            events += (
-                self._end_message(index, item)
-                if item["type"] == "message"
-                else self._call(index, item)
-            )
+            events += self._end_message(index, item) if item["type"] == "message" else self._call(index, item)
             events.append(self._event("response.output_item.done", output_index=index, item=item))
         response["hintgate"] = receipt
-        events.append(
-            self._event(f"response.{response['status']}", response=response, hintgate=receipt)
-        )
+        events.append(self._event(f"response.{response['status']}", response=response, hintgate=receipt))
         return sse.typed_events(events)
 
     def fail(self, error: ApiError) -> bytes:
@@ -104,9 +97,7 @@ class EventWriter:
         empty = {**item, "status": "in_progress", "content": []}
         return [
             self._event("response.output_item.added", output_index=index, item=empty),
-            self._in_part(
-                "response.content_part.added", index, item, part=reply.new_part(field, "")
-            ),
+            self._in_part("response.content_part.added", index, item, part=reply.new_part(field, "")),
         ]
 
     def _end_message(self, index: int, item: Json) -> list[Json]:

@@ -1,0 +1,69 @@
+"""Times the command line, on a ledger of a million rows and on 100,000 pairs."""
+
+import argparse
+import gzip
+import os
+import subprocess
+import tempfile
+import time
+from itertools import cycle, islice
+from pathlib import Path
+from random import Random
+from statistics import median
+
+import yaml
+
+from bench.gateway import BIN, shipped_config
+from bench.traffic import made_up_records
+from serve_app.config_file import load
+from serve_app.ledger.shipper import flushed
+
+_ROWS, _PAIRS, _DAYS = 1_000_000, 100_000, 90
+
+
+def _time(*arguments: str, runs: int = 5) -> None:
+    durations_s, peak_mb = [], 0.0
+    for _ in range(runs):
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            [BIN / "hintgate", *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0, arguments
+        durations_s.append(time.perf_counter() - started)
+        peak_mb = usage.ru_maxrss / 1000
+    print(
+        f"| `hintgate {' '.join(arguments)}` | {median(durations_s):.2f} s | {peak_mb:.0f} MB |", flush=True
+    )
+
+
+def main(pairs: Path, ledger_url: str) -> None:
+    os.environ |= {"OPENAI_API_KEY": "unused", "HINTGATE_KEY": "unused"}
+    config = shipped_config()
+    config["applications"][0]["args"]["ledger"] = {"url": ledger_url}
+    Path("config.yaml").write_text(yaml.safe_dump(config))
+    _time("--help")
+    _time("check", "config.yaml")
+    _time("estimate")
+
+    with gzip.open(pairs) as source, Path("many.jsonl").open("wb") as many:
+        many.writelines(islice(cycle(source), _PAIRS))
+    _time("tune", str(pairs), "--config", "config.yaml", "--out", "tuned", "--max-samples", "2", runs=1)
+    _time("replay", "many.jsonl", "--config", "tuned/config.yaml", runs=1)
+
+    records = made_up_records(_ROWS, _DAYS, Random(0))
+    with flushed(load(Path("config.yaml")).ledger) as store:
+        while batch := list(islice(records, 5000)):
+            store.add(batch)
+    _time("report", "--config", "config.yaml", "--json")
+    _time("report", "--config", "config.yaml", "--html", "report.html")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pairs", type=lambda text: Path(text).absolute())
+    parser.add_argument("--ledger", default="sqlite:///ledger.db", help="an empty database")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        main(options.pairs, options.ledger)

@@ -1,0 +1,96 @@
+"""Twenty minutes of faults and disconnects with a dead trace collector, and then a flood."""
+
+import asyncio
+import json
+import time
+from collections import Counter
+from random import Random
+from statistics import median
+
+import aiohttp
+import pytest
+
+from bench.gateway import KEY, free_port, memory_mb, serving, shipped_config
+from tests.served.conftest import LONG_ANSWERS, base_args
+from tests.support.client import Client
+from tests.support.load import load
+from tests.support.provider import GOOD, HANG, HEDGE, Fail, Raw, Say
+from tests.support.wire import chunk
+
+pytestmark = pytest.mark.long
+
+MINUTES, CALLERS = 20, 24
+RATED_PER_S = 100
+"""The limit of requests in flight, on a provider that takes a second."""
+
+
+async def misbehave(url, script, until, endings):
+    random = Random(0)
+
+    async def call(session):
+        while time.monotonic() < until:
+            body = {
+                "model": random.choice(["auto", "auto/shadow"]),
+                "messages": script.messages,
+                "stream": random.random() < 0.5,
+            }
+            patience = aiohttp.ClientTimeout(total=random.choice([0.05, *[30] * 9]))
+            try:
+                async with session.post(f"{url}/v1/chat/completions", json=body, timeout=patience) as reply:
+                    await reply.read()
+                    endings[reply.status] += 1
+            except TimeoutError:
+                endings["left" if patience.total < 1 else "hung"] += 1
+
+    async with aiohttp.ClientSession(headers={"authorization": f"Bearer {KEY}"}) as session:
+        await asyncio.gather(*(call(session) for _ in range(CALLERS)))
+
+
+async def test_memory_stays_flat_and_a_flood_is_shed(provider):
+    random = Random(1)
+    faults = [Fail(429), Fail(500), HANG, Raw([chunk(content=GOOD), 0.05]), Raw([b"<html>"], "text/html")]
+    healthy = Say(delay_s=0.2)
+    script = provider.script(
+        lambda body: random.choice([healthy] * 30 + [Say(HEDGE)] * 5 + faults),
+        lambda body: random.choice([healthy] * 40 + [Say("The", finish="length")] * 5 + faults),
+    )
+    config = shipped_config()
+    application = config["applications"][0]
+    args = application["args"] = base_args(provider)[0] | {"limits": {"requests_in_flight": RATED_PER_S}}
+    args["kinds"] = {
+        "default": {"cheap": "cheap", "strong": "strong", "hint": LONG_ANSWERS},
+        "shadow": {"mode": "shadow"},
+    }
+    for model in args["models"].values():
+        model["timeout_s"] = 2
+    for deployment in application["deployments"]:
+        deployment["autoscaling_config"]["max_replicas"] = 1
+    dead = {"OTEL_TRACES_EXPORTER": "otlp", "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
+
+    with serving(config, {"PROVIDER_KEY": "sk-soak", **dead}) as gateway:
+        endings, memory = Counter(), []
+        traffic = asyncio.create_task(
+            misbehave(gateway.url, script, time.monotonic() + 60 * MINUTES, endings)
+        )
+        for _ in range(MINUTES):
+            await asyncio.sleep(60)
+            memory.append(round(memory_mb(gateway.process, "uss")))
+        await traffic
+        print(f"\nPrivate MB by minute: {memory}\nEndings: {dict(endings)}")
+        assert max(memory[MINUTES // 2 :]) < 1.03 * memory[MINUTES // 4]
+        assert set(endings) <= {200, 429, 502, 503, 504, "left"}
+
+        slow = provider.script(Say(delay_s=1))
+        with load(gateway.url, lambda: {"messages": slow.messages}, 5 * RATED_PER_S) as outcomes:
+            await asyncio.sleep(30)
+        statuses = Counter(outcome.status for outcome in outcomes)
+        refusal_s = median(o.ended - o.started for o in outcomes if o.status == 429)
+        after = round(memory_mb(gateway.process, "uss"))
+        print(
+            f"Flood: {len(outcomes) / 30:.0f} a second, {dict(statuses)}, median refusal {refusal_s:.3f} s, {after} MB"
+        )
+        assert (set(statuses), len(outcomes) / 30 >= 10 * RATED_PER_S) == ({200, 429}, True)
+        assert after < 1.05 * max(memory)
+        assert {Client(gateway.url)(provider.script()).status for _ in range(50)} == {200}
+        recorded = json.loads(gateway.hintgate("report", "--config", "config.yaml", "--json"))["requests"]
+        assert recorded >= sum(endings.values()) - endings["left"] + statuses[200]
