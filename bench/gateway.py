@@ -104,12 +104,8 @@ class Gateway:
 
     @property
     def ray_url(self) -> str:
-        return (
-            "http://"
-            + re.findall(r"(?:dashboard at|RAY_API_SERVER_ADDRESS=)\s*\S*?(127\.0\.0\.1:\d+)", self.terminal)[
-                0
-            ]
-        )
+        pattern = r"(?:dashboard at|RAY_API_SERVER_ADDRESS=)\s*\S*?(127\.0\.0\.1:\d+)"
+        return f"http://{re.findall(pattern, self.terminal)[0]}"
 
     @property
     def ray_headers(self) -> dict[str, str]:

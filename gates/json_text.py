@@ -10,6 +10,7 @@ from gates.base import Answer
 
 _FENCE = re.compile(r"\A\s*```(?:json[c5]?)?(.*)```\s*\Z", re.DOTALL | re.IGNORECASE)
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
+_LINE_STARTS_OBJECT = re.compile(r"^\{", re.MULTILINE)
 _ESCAPES = {code: json.dumps(chr(code))[1:-1] for code in range(0x20)}
 
 
@@ -35,6 +36,18 @@ def parse(text: str) -> tuple[Any, str]:
         raise ValueError("nested too deep") from None
     # Escaping in place, rather than dumping the value, keeps every digit and repeated key.
     return value, _STRING.sub(lambda string: string[0].translate(_ESCAPES), text)
+
+
+def unwrap(text: str) -> str:
+    """The one object that starts a line, without the prose around it; or else the text as it is."""
+    starts = [match.start() for match in _LINE_STARTS_OBJECT.finditer(text)]
+    # An object inside a list or another object is only a part of something that was cut short.
+    if len(starts) != 1 or text[: starts[0]].rstrip().endswith(("[", ",", '":')):
+        return text
+    try:
+        return text[starts[0] : _LENIENT.raw_decode(text, starts[0])[1]]
+    except (ValueError, RecursionError):
+        return text
 
 
 def documents(answer: Answer) -> list[Any]:

@@ -59,8 +59,10 @@ class Sandbox:
         except asyncio.IncompleteReadError as ended:
             return ended.partial
         finally:
-            with suppress(ProcessLookupError):
-                process.kill()
+            # bubblewrap holds the pipe, so at its end the sandbox is gone already.
+            if not process.stdout.at_eof():
+                with suppress(ProcessLookupError):
+                    process.kill()
             await process.communicate()
 
     @staticmethod

@@ -16,6 +16,8 @@ from gates.schema_vetting import find_flaw
 class Schema(Gate):
     document: dict[str, Any] | None = None
     """A schema that holds for every request, beside the request's own."""
+    unwrap: bool = False
+    """Whether to drop prose around the answer's one JSON object, rather than refuse the answer."""
 
     @field_validator("document")
     @classmethod
@@ -37,11 +39,19 @@ class Schema(Gate):
     async def start(self) -> None:
         await warm_up()
 
+    def _parse(self, text: str) -> tuple[Any, str]:
+        try:
+            return json_text.parse(text)
+        except ValueError:
+            if not self.unwrap:
+                raise
+        return json_text.parse(json_text.unwrap(text))
+
     async def check(self, request: Request, answer: Answer) -> Verdict:
         if answer.tool_calls or not self.needs_whole_answer(request):
             return PASS
         try:
-            value, text = json_text.parse(answer.text)
+            value, text = self._parse(answer.text)
         except ValueError:
             return Verdict("not valid JSON")
         for schema in filter(None, (request.schema, self._own_schema)):

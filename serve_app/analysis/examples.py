@@ -18,6 +18,9 @@ from serve_app.cascade.policy import Policy
 from serve_app.errors import UserError
 from serve_app.pairs import Pair, Recorded
 
+MIN_LEAD = 3
+"""How many more rows a change of gates must help than harm."""
+
 
 @dataclass(slots=True)
 class Example:
@@ -31,6 +34,8 @@ class Example:
     input_tokens: int
     refused: bool
     """By the gates that the kind already has."""
+    needs_unwrapping: bool
+    """Whether they pass it only once the prose around its JSON is dropped."""
     refused_by: set[str]
     """Those of the optional gates that refuse it."""
     features: list[dict[str, float]]
@@ -47,8 +52,11 @@ class Examiner:
             n: make_gate(n, {}) for n in ("arithmetic", "grounded", "tests") if n not in self.kept
         }
         self.rows = 0
+        self.unwraps = False
         self.notes: list[str] = []
         self._chain = Chain(self.kept)
+        lenient = {n: g.model_copy(update={"unwrap": True}) for n, g in self.kept.items() if n == "schema"}
+        self._lenient_chain = Chain(self.kept | lenient)
         self._sandbox_tried = False
 
     async def _offer_tests(self, request: Request) -> None:
@@ -72,7 +80,18 @@ class Examiner:
             request = await request_of(pair, path, line)
             if grades := grade(pair, self.field):
                 examples.append(await self._example(pair, grades, request.for_gates, request.input_tokens))
+        self._settle_unwrapping([example for example in examples if example.needs_unwrapping])
         return examples
+
+    def _settle_unwrapping(self, wrapped: list[Example]) -> None:
+        self.unwraps = sum(1 if example.grades.cheap else -1 for example in wrapped) >= MIN_LEAD
+        for example in wrapped:
+            example.refused = not self.unwraps
+        if self.unwraps:
+            self.notes.append(
+                f"{len(wrapped):,} answers, mostly right, had prose around their JSON. "
+                "The schema gate now drops it (`unwrap: true`) instead of escalating."
+            )
 
     async def _example(self, pair: Pair, grades: Grades, request: Request, input_tokens: int) -> Example:
         policy, samples = self._policy, pair.cheap.samples[: self._max_extra_samples]
@@ -86,12 +105,16 @@ class Examiner:
             [Recorded(s.model, usage=usage.to_chat()) for s, usage in zip(samples, usages, strict=True)],
             input_tokens,
             refused=False,
+            needs_unwrapping=False,
             refused_by=set(),
             features=[],
         )
         if not pair.cheap.has_answer:
             return example
         judgement = await self._chain.judge(request, answer := answer_of(pair.cheap))
+        if judgement.gate == "schema":
+            judgement = await self._lenient_chain.judge(request, answer)
+            example.needs_unwrapping = judgement.gate is None
         answer, example.refused = judgement.repaired or answer, judgement.gate is not None
         await self._offer_tests(request)
         example.refused_by = {

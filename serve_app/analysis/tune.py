@@ -8,18 +8,18 @@ import numpy as np
 
 from gates.risk import DIFFICULTY, RiskWeights
 from serve_app.analysis import curves
-from serve_app.analysis.examples import Example
+from serve_app.analysis.examples import MIN_LEAD, Example
 from serve_app.analysis.fitting import FOLDS, Flags, Floats, fit_bucketer, fit_risk
 from serve_app.analysis.playback import reply_of
 from serve_app.cascade.difficulty import BucketerWeights
 from serve_app.providers.model import Model
 
 MIN_EXAMPLES = 100
-# One-sided 95% for the difference between two samples: this one, and as much traffic again.
-_Z = 1.645 * 2**0.5
+# For the difference between two samples: this one, and as much traffic again. A one-sided 98%
+# bound, since picking the first threshold and the cheapest policy that meet it uses up some of that.
+_Z = 2.054 * 2**0.5
 _UNSEEN_ERRORS = 2
 _WORTH_SAVING = 0.03
-_MIN_LEAD = 3
 
 
 @dataclass
@@ -114,7 +114,7 @@ class Tuner:
         for example in self._examples:
             lead.update(dict.fromkeys(example.refused_by, -1 if example.grades.cheap else 1))
         best = self._cascade(difficulty, samplers, [])
-        for name in sorted((name for name in lead if lead[name] >= _MIN_LEAD), reverse=True):
+        for name in sorted((name for name in lead if lead[name] >= MIN_LEAD), reverse=True):
             tried = self._cascade(difficulty, samplers, [*best.added_gates, name])
             best = max(best, tried, key=lambda candidate: curves.mean_gain(self._curve(candidate.scores)))
         return best

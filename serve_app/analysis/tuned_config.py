@@ -51,6 +51,8 @@ def _kind_settings(policy: Policy, examiner: Examiner, tuned: Tuned, sources: li
     options = {name: dict(policy.settings.gates[name]) for name in examiner.kept}
     if policy.settings.answer_schema is not None:
         options.get("schema", {}).pop("document", None)
+    if examiner.unwraps:
+        options["schema"]["unwrap"] = True
     gates: list[Any] = [{name: False} for name in ("schema", "tool_args") if name not in options]
     gates += [{name: own} if own else name for name, own in options.items()]
     bucketer: dict[str, Any] = {

@@ -21,7 +21,7 @@ def rate(measured: dict[str, Any] | None) -> str:
     if not measured:
         return NONE
     low, high = measured["interval"]
-    return f"{measured['rate']:.1%} ({low:.0%} to {high:.0%}, of {measured['of']:,})"
+    return f"{measured['rate']:.1%} ({low:.1%} to {high:.1%}, of {measured['of']:,})"
 
 
 def seconds(duration_s: float) -> str:

@@ -54,7 +54,8 @@ def cluster(provider):
         "head_node_type": "ray.head.default",
         # "Fake" only in that its nodes, each a real raylet, start on this machine.
         "provider": {
-            "type": "fake_multinode",
+            "type": "external",  # The wheel lacks the defaults file that `fake_multinode` reads.
+            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
             "use_node_id_as_ip": True,
             "disable_node_updaters": True,
             "disable_launch_config_check": True,
@@ -62,6 +63,7 @@ def cluster(provider):
             "head_node_id": FAKE_HEAD_NODE_ID,
         },
         "auth": {},
+        "file_mounts_sync_continuously": False,
         "file_mounts": {},
         "cluster_synced_files": [],
         **{
@@ -85,7 +87,7 @@ def cluster(provider):
             "max_workers": 4,
         },
     }
-    config, port = gateway_config(provider), free_port()
+    config, port = gateway_config(provider), 6379  # Where the provider's nodes look for their head.
     with tempfile.TemporaryDirectory(prefix="hg", dir="/tmp", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         # On the nodes, as in Kubernetes.

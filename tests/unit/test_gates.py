@@ -120,6 +120,15 @@ async def test_line_items_add_up_to_the_cent(prices):
     )
 
 
+async def test_prose_around_json_is_dropped_only_on_request_and_only_if_the_object_is_plain():
+    request, wrapped = Request(schema=b"{}"), 'First, $x^{2}$.\n```json\n{"a": 1}\n```\nDone.'
+    assert await reason("schema", wrapped, request) == "not valid JSON"
+    verdict = await make_gate("schema", {"unwrap": True}).check(request, Answer(wrapped))
+    assert verdict.repaired.text == '{"a": 1}'
+    for unclear in ('Either\n{"a": 1}\nor\n{"a": 2}', '[\n{"a": 1}, {"b"', 'Here:\n{"a": {"b": 1}, "c'):
+        assert await reason("schema", unclear, request, unwrap=True)
+
+
 async def test_a_rule_can_reach_nothing_but_the_answer():
     assert "cannot evaluate" in await reason("rules", "{}", require=["answer.__class__"])
     with pytest.raises(ValueError, match="may call only"):
