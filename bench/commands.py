@@ -6,6 +6,7 @@ import os
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from itertools import cycle, islice
 from pathlib import Path
 from random import Random
@@ -15,10 +16,18 @@ import yaml
 
 from bench.gateway import BIN, shipped_config
 from bench.traffic import made_up_records
+from gates.features import features
+from serve_app.analysis.grading import answer_of
+from serve_app.cascade.difficulty import excerpt, shipped_weights
 from serve_app.config_file import load
-from serve_app.ledger.shipper import flushed
+from serve_app.dialects.chat.request import ChatRequest
+from serve_app.ledger.shipper import flushed, ship
+from serve_app.ledger.spool import Spool
+from serve_app.pairs import read_pairs
+from serve_app.settings import Settings
 
 _ROWS, _PAIRS, _DAYS = 1_000_000, 100_000, 90
+_SHIPPED_AT_ONCE = 500
 
 
 def _time(*arguments: str, runs: int = 5) -> None:
@@ -35,6 +44,33 @@ def _time(*arguments: str, runs: int = 5) -> None:
     print(
         f"| `hintgate {' '.join(arguments)}` | {median(durations_s):.2f} s | {peak_mb:.0f} MB |", flush=True
     )
+
+
+def _time_in_process(pairs: Path, settings: Settings) -> None:
+    def show(name: str, work: Callable[[], object], count: int) -> None:
+        started = time.process_time()
+        work()
+        print(f"| {name} | {(time.process_time() - started) / count * 1e6:.0f} µs | |", flush=True)
+
+    cases = [
+        (ChatRequest.parse(pair.request()).for_gates, answer_of(pair.cheap)) for pair in read_pairs(pairs)
+    ]
+    weights = shipped_weights()
+    show(
+        "The bucketer", lambda: [weights.judge(excerpt(request.question)) for request, _ in cases], len(cases)
+    )
+    show("The risk gate's features", lambda: [features(*case) for case in cases], len(cases))
+
+    spool, records = Spool(Path("spool")), list(made_up_records(20_000, 0.001, Random(1)))
+    with flushed(settings.ledger) as store:
+
+        def record_all() -> None:
+            for number, record in enumerate(records, 1):
+                spool.append(record)
+                if number % _SHIPPED_AT_ONCE == 0:
+                    ship(spool, store)
+
+        show("Spooling and shipping a record", record_all, len(records))
 
 
 def main(pairs: Path, ledger_url: str) -> None:
@@ -57,6 +93,7 @@ def main(pairs: Path, ledger_url: str) -> None:
             store.add(batch)
     _time("report", "--config", "config.yaml", "--json")
     _time("report", "--config", "config.yaml", "--html", "report.html")
+    _time_in_process(pairs, load(Path("config.yaml")))
 
 
 if __name__ == "__main__":

@@ -5,16 +5,20 @@ import asyncio
 import json
 import subprocess
 import time
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from statistics import median
 
 import httpx
+import psutil
 
 from bench import clients, contestants
 from bench.clients import Figures
-from bench.gateway import memory_mb
+from bench.gateway import Gateway, family, memory_mb
 from bench.instant_provider import STREAM_CHUNKS
 from bench.workloads import Workload, workloads
+from serve_app.config_file import DEPLOYMENTS
 
 Results = dict[str, list[Figures]]
 
@@ -41,6 +45,20 @@ def _time_all(
         asyncio.run(clients.many_in_flight(url, loads[_MAIN])) | {"mb": memory_mb(process)}
     ]
     return results
+
+
+def _cpu_us_a_request(gateway: Gateway, workload: Workload, seconds: int) -> dict[str, int]:
+    def used_us() -> Counter[str]:
+        used: Counter[str] = Counter()
+        for process in family(gateway.process):
+            with suppress(psutil.Error):
+                stage = next((name for name in DEPLOYMENTS if name in "".join(process.cmdline())), "the rest")
+                used[stage] += round(1e6 * sum(process.cpu_times()[:2]))
+        return used
+
+    before = used_us()
+    requests = clients.closed_loop(gateway.url, workload, seconds)["per_s"] * seconds
+    return {stage: round(amount / requests) for stage, amount in (used_us() - before).items()}
 
 
 def _best_worker_count(provider_url: str, workload: Workload, seconds: int) -> int:
@@ -101,11 +119,13 @@ def main() -> None:
             theirs = _time_all(url, process, {n: w for n, w in loads.items() if not w.ours_only}, options)
         with contestants.hintgate(provider_url) as gateway:
             ours = _time_all(gateway.url, gateway.process, loads, options)
+            cpu_us = _cpu_us_a_request(gateway, loads[_MAIN], options.seconds)
             time.sleep(3)
             report = json.loads(gateway.hintgate("report", "--config", "config.yaml", "--json"))
         traces = httpx.get(f"{provider_url}/counts").json()["traces"]
     _print_table(ours, theirs, direct, loads)
     print(f"\nLiteLLM: {workers} workers. hintgate: {report['requests']:,} rows, {traces:,} traces.")
+    print("CPU a request, in µs:", cpu_us)
     print("Outcomes:", {name: kind["outcomes"] for name, kind in report["kinds"].items()})
 
 

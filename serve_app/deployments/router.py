@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 from serve_app.api.gateway import Gateway
 from serve_app.cascade.stages import Stages
 from serve_app.config_file import forced_kinds
-from serve_app.deployments.interpreter import tune_interpreter
+from serve_app.deployments.garbage import collect_on_a_timer
 from serve_app.deployments.lane import Lane
 from serve_app.deployments.scaling import LoadMeter
 from serve_app.ledger.shipper import flush_when_possible
@@ -45,7 +45,6 @@ def _sweep_other_nodes(settings: Settings) -> None:
 class Router:
     async def __init__(self, settings: Settings, *stages: DeploymentHandle[Any]) -> None:  # type: ignore[misc]
         self._settings = settings
-        tune_interpreter()
         self._traces = tracer_provider("Router")
         self._load = LoadMeter()
         metrics = Metrics(ray_metrics.Counter, ray_metrics.Gauge, ray_metrics.Histogram)
@@ -63,6 +62,7 @@ class Router:
             settings, Stages(*lanes), self._traces.get_tracer("hintgate"), metrics, _routers
         )
         await self._gateway.start()
+        collect_on_a_timer(lambda: self._gateway.intake.requests)
         _sweep_other_nodes(settings)
 
     def __serve_build_asgi_app__(self) -> ASGIApp:

@@ -8,7 +8,7 @@ from typing import Any
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind
 
-from serve_app.deployments.interpreter import tune_interpreter
+from serve_app.deployments.garbage import collect_on_a_timer
 from serve_app.deployments.jobs import ACKNOWLEDGE_S, Event, Job
 from serve_app.deployments.scaling import LoadMeter
 from serve_app.errors import log_crash
@@ -20,11 +20,11 @@ _LINGER_S = 0.003
 
 class Stage(ABC):
     def __init__(self) -> None:
-        tune_interpreter()
         self._traces = tracer_provider(type(self).__name__)
         self._tracer = self._traces.get_tracer("hintgate")
         self._running: dict[int, asyncio.Task[None]] = {}
         self._load = LoadMeter()
+        collect_on_a_timer(lambda: len(self._running))
 
     @abstractmethod
     async def work(self, item: Any, parent: Context, report: OnProgress) -> Any: ...

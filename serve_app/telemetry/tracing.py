@@ -16,7 +16,7 @@ Parent = tuple[int, int, int]
 
 # The SDK's queue holds only two seconds of a busy replica's spans, and its five-second batches
 # hold up the event loop while they are encoded.
-_BATCHING = {"OTEL_BSP_MAX_QUEUE_SIZE": "8192", "OTEL_BSP_SCHEDULE_DELAY": "250"}
+_BATCHING = {"OTEL_BSP_MAX_QUEUE_SIZE": "4096", "OTEL_BSP_SCHEDULE_DELAY": "250"}
 
 
 def _exporter() -> SpanExporter:

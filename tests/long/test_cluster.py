@@ -199,6 +199,7 @@ def test_a_three_minute_stream_outlives_a_rolling_change_and_its_nodes_drain(clu
         cluster.config["applications"][0]["args"]["kinds"]["added"] = {}
         cluster.serve_api("PUT", cluster.config)
         assert (stream.result().text, stream.result().outcome) == ("word " * 360, "small")
+        ask = Client(cluster.url)  # The replaced HAProxy closes the stream's connection after it.
         eventually(lambda: ask(quick, "added").status == 200 and cluster.status()["status"] == "RUNNING", 180)
         eventually(
             lambda: (

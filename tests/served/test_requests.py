@@ -94,6 +94,7 @@ def test_a_request_that_every_model_refuses_gets_that_refusal(ask, provider):
         (b'{"messages": [{"role": "user"}], "max_tokens": 0}', 400, "invalid_request"),
         (b" " * (32 * 2**20 + 1), 413, "request_too_large"),
         (b"{}", 400, "invalid_request"),
+        (b'{"messages": [{"role": "User"}]}', 400, "invalid_request"),
         (b'{"messages": []}', 400, "invalid_request"),
         (b'{"messages": [{"role": "user", "content": 7}]}', 400, "invalid_request"),
         (b'{"messages": [{"role": "user"}], "hintgate": {"force": true}}', 400, "invalid_request"),

@@ -43,6 +43,14 @@ async def test_it_follows_a_change_within_500_requests(name, seed):
     assert await simulation.serve(after, 1000) <= 1.05 * after.best_fixed_usd()
 
 
+async def test_where_several_hints_are_nearly_as_good_it_is_within_5_percent_on_average():
+    world, costs = World(rescues=0.7), []
+    for simulation in map(Simulation, range(10, 18)):
+        await simulation.serve(world, 500)
+        costs.append(await simulation.serve(world, 1000))
+    assert sum(costs) / len(costs) <= 1.05 * world.best_fixed_usd()
+
+
 async def first_stages(world, requests=600, simulation=None):
     simulation = simulation or Simulation(0)
     await simulation.serve(world, requests)

@@ -52,7 +52,7 @@ class _ToolChoice(_Tool):
 
 
 class _Message(Struct):
-    role: str
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: str | list[_Part] | None = None
     tool_calls: list[_Tool] | None = None
 
