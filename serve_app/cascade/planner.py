@@ -49,7 +49,7 @@ class _Option(NamedTuple):
 
     @property
     def hopeful_usd(self) -> float:
-        if self.success.just_worked and self.success.trials < _FEW_TRIALS:
+        if self.success.trials < 1 or (self.success.just_worked and self.success.trials < _FEW_TRIALS):
             return self.upfront_usd
         _, at_best = wilson(self.success.mean * self.success.trials, self.success.trials, _OPTIMISM_Z)
         return self.upfront_usd + (1 - at_best) * self.fallback_usd

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import yaml
 
 from bench.gateway import BIN, eventually
-from serve_app.launch import is_serving
 from serve_app.pairs import read_pairs
 from tests.served.test_resilience import kill
 from tests.support.pairs import write_config, write_pairs
@@ -53,8 +52,8 @@ def test_routers_share_what_they_learn_and_keep_it_until_a_model_changes(deploy,
         assert mean_cost(ask, 1000) <= 1.05 * world.best_fixed_usd()
 
         kill(gateway, ask, "Router")()
-        eventually(lambda: is_serving(ask.url))
-        assert not ask(hard).receipt["hint_decision"].startswith("bought:")
+        receipt = eventually(lambda: ask(hard).receipt)
+        assert receipt["plan"] != "cheap first until there is evidence"
 
         models["cheap"]["model"] = "cheap-next"
         ask.redeploy()

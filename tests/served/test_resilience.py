@@ -13,7 +13,6 @@ import pytest
 import sqlalchemy as sql
 
 from bench.gateway import eventually
-from serve_app.launch import is_serving
 from serve_app.ledger.budgets import UNSHARED_FRACTION
 from serve_app.ledger.location import locate
 from serve_app.settings import LedgerSettings
@@ -173,8 +172,9 @@ def test_two_hundred_callers_on_two_routers_stay_within_the_stated_bound(deploy,
         assert budget_usd <= len(script.cheap) * cost_usd <= budget_usd + bound_usd
 
         kill(gateway, ask, "Router")()
-        eventually(lambda: is_serving(ask.url))
-        reply = ask(script, headers={"authorization": "Bearer team-key"})
+        reply = eventually(
+            lambda: (r := ask(script, headers={"authorization": "Bearer team-key"})).body and r
+        )
     tomorrow = datetime.now(UTC).date() + timedelta(days=1)
     assert (reply.status, f"resets at {tomorrow}T00:00:00Z" in reply.error["message"]) == (429, True)
     assert int(reply.headers["retry-after"]) == pytest.approx(86400 - time.time() % 86400, abs=60)

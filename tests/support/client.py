@@ -26,7 +26,8 @@ class Reply:
         if "event-stream" in response.headers["content-type"]:
             lines = [line[6:] for line in self.raw.split(b"\n") if line.startswith(b"data: ")]
             self.events = [json.loads(line) for line in lines if line != b"[DONE]"]
-        self.body = self.events[-1] if self.events else response.json()
+        is_json = response.headers["content-type"] == "application/json"
+        self.body = self.events[-1] if self.events else response.json() if is_json else {}
         self.receipt = self.body.get("hintgate")
         self.error = self.body.get("error")
 
