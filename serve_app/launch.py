@@ -1,6 +1,7 @@
 """Running `serve run` on this machine alone."""
 
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -34,11 +35,20 @@ def is_serving(url: str) -> bool:
         return False
 
 
+def _users_token() -> Path:
+    """Ray's token stays in the real HOME, where `hintgate force-strong` and Ray's commands look."""
+    path = Path.home() / ".ray" / "auth_token"
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        path.touch(mode=0o600)
+        path.write_text(secrets.token_hex(32))
+    return path
+
+
 def serve_run(config: Path, home: Path, port: int) -> int:
     environment = quiet_environment(home, os.environ)
-    # Ray's token stays where other commands look for it.
-    (tokens := Path.home() / ".ray").mkdir(exist_ok=True)
-    (home / ".ray").symlink_to(tokens)
+    if "RAY_AUTH_TOKEN" not in environment:
+        environment.setdefault("RAY_AUTH_TOKEN_PATH", str(_users_token()))
     environment.setdefault("HINTGATE_POLICY_DIR", str(config.absolute().parent))
     command = [str(Path(sys.executable).with_name("serve")), "run", str(config)]
     with subprocess.Popen(command, env=environment, start_new_session=True) as server:

@@ -79,6 +79,9 @@ def test_the_local_config_answers_with_real_models_and_stops_cleanly(tmp_path_fa
         assert [(a["stage"], a.get("error")) for a in attempts] == [
             (stage, None) for stage in ("cheap", "hint", "retry", "strong")
         ]
+        command = [BIN / "hintgate", "force-strong", "default"]
+        assert subprocess.run(command, env=environment).returncode == 0
+        eventually(lambda: api.create(model="auto", **request).model == "HuggingFaceTB/SmolLM2-1.7B-Instruct")
         process.send_signal(signal.SIGINT)
         assert process.wait(90) == 0
 

@@ -19,7 +19,7 @@ _SHARES = (0.1, 0.2, 0.4, 0.6)
 _REQUESTS_TO_TRUST = 20
 _PASS_PRIOR = 0.8
 _PRIOR_WEIGHT = 4
-_EXPLORATION_BUDGET = 0.015
+_EXPLORATION_BUDGET = 0.01
 """The share of the best plan's cost spent on trying plans that look worse."""
 _MOST_EXPLORED = 0.15
 _OPTIMISM_Z = 1.0
@@ -165,7 +165,9 @@ class Planner:
         rival = min(rivals, key=lambda option: option.hopeful_usd)
         chance = _MOST_EXPLORED
         if rival.hopeful_usd >= best.expected_usd:
-            rival = min(rivals, key=lambda option: option.success.trials)
-            regret_usd = rival.expected_usd - best.expected_usd
+            # Cheap first always has the most trials, and it is the plan most worth getting back to.
+            favours_cheap = self.random.random() < 0.5
+            rival = min(rivals, key=lambda o: (favours_cheap and o.step != "cheap", o.success.trials))
+            regret_usd = min(rival.expected_usd - best.expected_usd, rival.upfront_usd)
             chance = min(chance, _EXPLORATION_BUDGET * best.expected_usd / (regret_usd or 1e-12))
         return (rival, True) if self.random.random() < chance else (best, False)

@@ -1,10 +1,14 @@
 """The Router deployment: takes HTTP requests and runs the cascade over the other four."""
 
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import ray
 from ray import serve
+from ray.exceptions import RayError
 from ray.serve.handle import DeploymentHandle
 from ray.util import metrics as ray_metrics
 from starlette.types import ASGIApp
@@ -22,6 +26,7 @@ from serve_app.telemetry.tracing import finish_exporting, tracer_provider
 
 # Nothing can stand in for the strong model, so a new replica of it is worth waiting for.
 _DISPATCH_S = {"Bucketer": 1.5, "CheapModel": 3, "GateEvaluator": 3, "StrongModel": 60}
+_START_S = 45
 _GAP_PER_REQUEST_S = 0.0002
 _LONGEST_GAP_S = 0.01
 # A bucket is seldom needed before the first answer is in.
@@ -30,6 +35,14 @@ _BUCKETER_SLACK = 2
 
 def _routers() -> int:
     return serve.get_replica_context().world_size or 1
+
+
+async def _wait_for(stages: Iterable[DeploymentHandle[Any]]) -> None:
+    """Or the first requests would take a stage that is still starting for a lost one."""
+    for handle in stages:
+        answered = handle.options(method_name="cancel").remote([])
+        with suppress(TimeoutError, RayError):
+            await asyncio.wait_for(answered, _START_S)
 
 
 def _sweep_other_nodes(settings: Settings) -> None:
@@ -62,6 +75,7 @@ class Router:
             settings, Stages(*lanes), self._traces.get_tracer("hintgate"), metrics, _routers
         )
         await self._gateway.start()
+        await _wait_for(stages)
         collect_on_a_timer(lambda: self._gateway.intake.requests)
         _sweep_other_nodes(settings)
 
