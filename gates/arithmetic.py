@@ -43,6 +43,8 @@ def _evaluate(node: ast.expr) -> float:
 def _value(side: str) -> float | None:
     if len(side) > _MAX_SIDE_CHARS or re.search(r"% *[\d(]|[\d)%] *\(", side):
         return None
+    if side.isdigit() and side[0] != "0":
+        return float(side)
     try:
         source = side.replace("%", "e-2").replace("^", "**")
         return _evaluate(ast.parse(source, mode="eval").body)
