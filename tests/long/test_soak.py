@@ -1,4 +1,4 @@
-"""Twenty minutes of faults and disconnects with a dead trace collector, and then a flood."""
+"""Twenty minutes of faults and disconnects, and a flood, both with a dead trace collector."""
 
 import asyncio
 import json
@@ -46,14 +46,8 @@ async def misbehave(url, script, until, endings):
         await asyncio.gather(*(call(session) for _ in range(CALLERS)))
 
 
-async def test_memory_stays_flat_and_a_flood_is_shed(provider):
-    random = Random(1)
-    faults = [Fail(429), Fail(500), HANG, Raw([chunk(content=GOOD), 0.05]), Raw([b"<html>"], "text/html")]
-    healthy = Say(delay_s=0.2)
-    script = provider.script(
-        lambda body: random.choice([healthy] * 30 + [Say(HEDGE)] * 5 + faults),
-        lambda body: random.choice([healthy] * 40 + [Say("The", finish="length")] * 5 + faults),
-    )
+@pytest.fixture
+def gateway(provider):
     config = shipped_config()
     application = config["applications"][0]
     args = application["args"] = base_args(provider)[0] | {"limits": {"requests_in_flight": RATED_PER_S}}
@@ -68,29 +62,45 @@ async def test_memory_stays_flat_and_a_flood_is_shed(provider):
     dead = {"OTEL_TRACES_EXPORTER": "otlp", "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
 
     with serving(config, {"PROVIDER_KEY": "sk-soak", **dead}) as gateway:
-        endings, memory = Counter(), []
-        traffic = asyncio.create_task(
-            misbehave(gateway.url, script, time.monotonic() + 60 * MINUTES, endings)
-        )
-        for _ in range(MINUTES):
-            await asyncio.sleep(60)
-            memory.append(round(memory_mb(gateway.process, "uss")))
-        await traffic
-        print(f"\nPrivate MB by minute: {memory}\nEndings: {dict(endings)}")
-        assert max(memory[MINUTES // 2 :]) < 1.03 * memory[MINUTES // 4]
-        assert set(endings) <= {200, 429, 502, 503, 504, "left"}
+        yield gateway
 
-        slow = provider.script(Say(delay_s=1))
-        with load(gateway.url, lambda: {"messages": slow.messages}, 5 * RATED_PER_S) as outcomes:
-            await asyncio.sleep(30)
-        statuses = Counter(outcome.status for outcome in outcomes)
-        refusal_s = median(o.ended - o.started for o in outcomes if o.status == 429)
-        after = round(memory_mb(gateway.process, "uss"))
-        print(
-            f"Flood: {len(outcomes) / 30:.0f} a second, {dict(statuses)}, median refusal {refusal_s:.3f} s, {after} MB"
-        )
-        assert (set(statuses), len(outcomes) / 30 >= 10 * RATED_PER_S) == ({200, 429}, True)
-        assert after < 1.05 * max(memory)
-        assert {Client(gateway.url)(provider.script()).status for _ in range(50)} == {200}
-        recorded = json.loads(gateway.hintgate("report", "--config", "config.yaml", "--json"))["requests"]
-        assert recorded >= sum(endings.values()) - endings["left"] + statuses[200]
+
+def private_mb(gateway):
+    return round(memory_mb(gateway.process, "uss"))
+
+
+async def test_memory_stays_flat(gateway, provider):
+    random = Random(1)
+    faults = [Fail(429), Fail(500), HANG, Raw([chunk(content=GOOD), 0.05]), Raw([b"<html>"], "text/html")]
+    healthy = Say(delay_s=0.2)
+    script = provider.script(
+        lambda body: random.choice([healthy] * 30 + [Say(HEDGE)] * 5 + faults),
+        lambda body: random.choice([healthy] * 40 + [Say("The", finish="length")] * 5 + faults),
+    )
+    endings, memory = Counter(), []
+    traffic = asyncio.create_task(misbehave(gateway.url, script, time.monotonic() + 60 * MINUTES, endings))
+    for _ in range(MINUTES):
+        await asyncio.sleep(60)
+        memory.append(private_mb(gateway))
+    await traffic
+    print(f"\nPrivate MB by minute: {memory}\nEndings: {dict(endings)}")
+    # Peaks are compared, since memory swings by about 3% from one minute to the next.
+    assert max(memory[MINUTES // 2 :]) < 1.03 * max(memory[: MINUTES // 2])
+    assert set(endings) <= {200, 429, 502, 503, 504, "left"}
+
+
+def test_ten_times_the_rated_load_is_shed_and_recovered_from(gateway, provider):
+    slow, before = provider.script(Say(delay_s=1)), private_mb(gateway)
+    with load(gateway.url, lambda: {"messages": slow.messages}, 5 * RATED_PER_S) as outcomes:
+        time.sleep(30)
+    statuses, after = Counter(outcome.status for outcome in outcomes), private_mb(gateway)
+    refusal_s = median(o.ended - o.started for o in outcomes if o.status == 429)
+    print(f"\n{len(outcomes) / 30:.0f} a second: {dict(statuses)}, refused in {refusal_s:.3f} s")
+    print(f"Private MB: {before} before, {after} after")
+    assert (set(statuses), len(outcomes) / 30 >= 10 * RATED_PER_S) == ({200, 429}, True)
+    assert after < 1.05 * before
+    ask = Client(gateway.url)
+    assert {ask(provider.script()).status for _ in range(50)} == {200}
+    time.sleep(2)
+    report = json.loads(gateway.hintgate("report", "--config", "config.yaml", "--json"))
+    assert report["requests"] == statuses[200] + 50
