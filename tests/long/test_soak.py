@@ -19,7 +19,7 @@ from tests.support.wire import chunk
 
 pytestmark = pytest.mark.long
 
-MINUTES, CALLERS = 20, 24
+MINUTES, CALLERS, FLOOD_S = 20, 24, 90
 RATED_PER_S = 100
 """The limit of requests in flight, on a provider that takes a second."""
 
@@ -90,14 +90,16 @@ async def test_memory_stays_flat(gateway, provider):
 
 
 def test_ten_times_the_rated_load_is_shed_and_recovered_from(gateway, provider):
-    slow, before = provider.script(Say(delay_s=1)), private_mb(gateway)
+    slow = provider.script(Say(delay_s=1))
     with load(gateway.url, lambda: {"messages": slow.messages}, 5 * RATED_PER_S) as outcomes:
-        time.sleep(30)
+        time.sleep(FLOOD_S * 0.6)  # Until the dead collector's queues are full.
+        before = private_mb(gateway)
+        time.sleep(FLOOD_S * 0.4)
     statuses, after = Counter(outcome.status for outcome in outcomes), private_mb(gateway)
     refusal_s = median(o.ended - o.started for o in outcomes if o.status == 429)
-    print(f"\n{len(outcomes) / 30:.0f} a second: {dict(statuses)}, refused in {refusal_s:.3f} s")
-    print(f"Private MB: {before} before, {after} after")
-    assert (set(statuses), len(outcomes) / 30 >= 10 * RATED_PER_S) == ({200, 429}, True)
+    print(f"\n{len(outcomes) / FLOOD_S:.0f} a second: {dict(statuses)}, refused in {refusal_s:.3f} s")
+    print(f"Private MB: {before} midway, {after} at the end")
+    assert (set(statuses), len(outcomes) / FLOOD_S >= 10 * RATED_PER_S) == ({200, 429}, True)
     assert after < 1.05 * before
     ask = Client(gateway.url)
     assert {ask(provider.script()).status for _ in range(50)} == {200}
