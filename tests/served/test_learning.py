@@ -5,6 +5,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import yaml
 
 from bench.gateway import BIN, eventually
@@ -14,51 +15,58 @@ from tests.support.pairs import write_config, write_pairs
 from tests.support.provider import HEDGE, Say
 from tests.support.world import PRICES, World
 
+WORLD = World()  # Half the requests fail, and hints never rescue one.
+NO_EVIDENCE = "cheap first until there is evidence"
 
-def test_routers_share_what_they_learn_and_keep_it_until_a_model_changes(deploy, gateway, provider):
-    world = World()  # Half the requests fail, and the prior's hints never rescue one.
-    whole = (world.input_tokens, world.output_tokens)
+
+@pytest.fixture
+def learning(deploy, provider):
+    """Two Routers that learn, an easy request and a hard one."""
+    whole = (WORLD.input_tokens, WORLD.output_tokens)
 
     def strong(body):
         cap = body.get("max_tokens")
         return Say("The", finish="length", tokens=(whole[0], cap)) if cap else Say(tokens=whole)
 
-    easy, hard = (
-        provider.script(Say(tokens=whole), strong),
-        provider.script(Say(HEDGE, tokens=whole), strong),
-    )
+    easy, hard = provider.script(Say(tokens=whole), strong), provider.script(Say(HEDGE, tokens=whole), strong)
+    # The same words, so that the bucketer cannot tell the two apart.
+    for script in (easy, hard):
+        script.messages = [{"role": "system", "content": script.marker}, {"role": "user", "content": "Why?"}]
     models = {
         name: {"api": "openai", "model": name, "base_url": provider.url, "price": price}
         for name, price in PRICES.items()
     }
-    kinds = {"default": {"cheap": "cheap", "strong": "strong"}}
+    routers = [{"name": "Router", "num_replicas": 2, "autoscaling_config": None}]
+    with deploy(routers, models=models, kinds={"default": {"cheap": "cheap", "strong": "strong"}}) as ask:
+        yield ask, easy, hard
 
-    def mean_cost(ask, requests):
-        def one(script):
-            time.sleep(0.02)
-            return ask(script).receipt["cost_usd"]
 
-        with ThreadPoolExecutor(4) as pool:
-            return sum(pool.map(one, [easy, hard] * (requests // 2))) / requests
+@pytest.mark.long
+def test_served_at_30_requests_a_second_the_planner_is_within_5_percent(learning):
+    ask, easy, hard = learning
 
-    def hinted(ask):
-        return "hint" in ask(hard).stages
+    def one(script):
+        time.sleep(0.12)
+        return ask(script).receipt["cost_usd"]
 
-    with deploy(
-        [{"name": "Router", "num_replicas": 2, "autoscaling_config": None}], models=models, kinds=kinds
-    ) as ask:
-        assert hinted(ask)
-        mean_cost(ask, 500)
-        assert mean_cost(ask, 1000) <= 1.05 * world.best_fixed_usd()
+    with ThreadPoolExecutor(4) as pool:
+        costs = list(pool.map(one, [easy, hard] * 750))
+    print(ratio := sum(costs[500:]) / 1000 / WORLD.best_fixed_usd())
+    assert ratio <= 1.05
 
-        kill(gateway, ask, "Router")()
-        receipt = eventually(lambda: ask(hard).receipt)
-        assert receipt["plan"] != "cheap first until there is evidence"
 
-        models["cheap"]["model"] = "cheap-next"
-        ask.redeploy()
-        reply = eventually(lambda: (r := ask(easy)).body.get("model") == "cheap-next" and r, 90)
-        assert reply.receipt["plan"] == "cheap first until there is evidence"
+def test_routers_share_what_they_learn_and_keep_it_until_a_model_changes(learning, gateway):
+    ask, easy, hard = learning
+    assert "hint" in ask(hard).stages
+    eventually(lambda: all(ask(easy).receipt["plan"] != NO_EVIDENCE for _ in range(10)))
+
+    kill(gateway, ask, "Router")()
+    assert eventually(lambda: ask(easy).receipt)["plan"] != NO_EVIDENCE
+
+    ask.application["args"]["models"]["cheap"]["model"] = "cheap-next"
+    ask.redeploy()
+    reply = eventually(lambda: (r := ask(easy)).body.get("model") == "cheap-next" and r, 90)
+    assert reply.receipt["plan"] == NO_EVIDENCE
 
 
 def test_a_tuned_config_decides_when_served_as_it_did_in_replay(deploy, tmp_path):
