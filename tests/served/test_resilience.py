@@ -99,23 +99,28 @@ def test_the_ledger_equals_the_providers_bill_through_a_kill_and_an_outage(
 def test_losing_a_stage_costs_money_and_no_request(deploy, gateway, provider):
     good, refused = (provider.script(Say(delay_s=0.05)), provider.script(Say(HEDGE), Say(delay_s=0.5)))
     turn = count()
+
+    def faults():
+        return [(a, o.receipt["outcome"]) for o in outcomes for a in o.receipt["attempts"] if "error" in a]
+
     with (
         deploy() as ask,
         load(ask.url, lambda: {"messages": (good, refused)[next(turn) % 2].messages}, 8) as outcomes,
     ):
-        for stage in ("Bucketer", "CheapModel", "GateEvaluator", "StrongModel"):
+        # A killed one may be back before any request gives up on it; a frozen one is not.
+        [gates] = gateway.replicas("GateEvaluator", ask.name)
+        os.kill(gates["pid"], signal.SIGSTOP)
+        eventually(lambda: any(attempt["error"] == "ungated" for attempt, _ in faults()))
+        for stage in ("GateEvaluator", "Bucketer", "CheapModel", "StrongModel"):
             answered(outcomes, 30)
             kill(gateway, ask, stage)()
         answered(outcomes, 30)
     assert {outcome.status for outcome in outcomes} == {200}
     assert {outcome.body["choices"][0]["message"]["content"] == HEDGE for outcome in outcomes} == {False}
-    faults = [(a, o.receipt["outcome"]) for o in outcomes for a in o.receipt["attempts"] if "error" in a]
-    assert {(attempt["stage"], outcome) for attempt, outcome in faults} == {
-        ("cheap", "large"),
-        ("strong", "large"),
-    }
-    assert "ungated" in {attempt["error"] for attempt, _ in faults}
-    assert all(a["estimated"] and a["cost_usd"] for a, _ in faults if a["error"] == "replica_lost")
+    assert {(a["stage"], outcome) for a, outcome in faults()} == {("cheap", "large"), ("strong", "large")}
+    lost = [attempt for attempt, _ in faults() if attempt["error"] == "replica_lost"]
+    assert lost
+    assert all(attempt["estimated"] and attempt["cost_usd"] for attempt in lost)
 
 
 def test_neither_a_bad_nor_a_rolling_change_fails_a_request_or_cuts_a_stream(deploy, gateway, provider):
