@@ -15,6 +15,7 @@ import uvloop
 
 STREAM_CHUNKS = 500
 SLOW_S = 5
+_HEAD_BYTES, _TAIL_BYTES = 20_000, 500
 _OPENING = "The invoice is from Acme Corporation, and its total comes to 1,284 dollars."
 _ANSWER = json.dumps(
     {"vendor": "Acme Corporation", "total": 1284.5, "items": [{"name": "Anvil", "price": 428.17}] * 3}
@@ -59,26 +60,30 @@ class _Connection(asyncio.Protocol):
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
         self._parser = httptools.HttpRequestParser(self)
-        self._parts: list[bytes] = []
 
     def data_received(self, data: bytes) -> None:
         self._parser.feed_data(data)
 
     def on_url(self, url: bytes) -> None:
-        self._url = url
+        self._url, self._body = url, b""
 
     def on_body(self, part: bytes) -> None:
-        self._parts.append(part)
+        if self._url == b"/v1/traces" or len(self._body) < _HEAD_BYTES:
+            self._body += part
+        else:
+            # Only the ends say anything, and copying megabytes would take CPU from the gateways.
+            self._body = (
+                self._body[:_HEAD_BYTES] + (self._body[_HEAD_BYTES:] + part[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+            )
 
     def on_message_complete(self) -> None:
-        body, self._parts = b"".join(self._parts), []
         if self._url == b"/v1/traces":
-            _counts["traces"] += body.count(b"hintgate.request_id")
+            _counts["traces"] += self._body.count(b"hintgate.request_id")
             self._write(_response(b""))
         elif self._url == b"/counts":
             self._write(_response(json.dumps(_counts).encode()))
         else:
-            self._answer(body[:20_000] + body[-500:])
+            self._answer(self._body[:_HEAD_BYTES] + self._body[-_TAIL_BYTES:])
 
     def _answer(self, body: bytes) -> None:
         later = asyncio.get_running_loop().call_later
