@@ -4,8 +4,10 @@ import asyncio
 import contextvars
 import itertools
 import secrets
+import time
 from collections import deque
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 from ray.serve.handle import DeploymentHandle
@@ -18,7 +20,8 @@ from serve_app.providers.calls import OnProgress
 from serve_app.telemetry.tracing import current_parent
 
 _MAX_BATCH_BYTES = 2**20
-_QUIET_S = 0.002
+# Any more, and a crowd moves as one wave, with each stage idle while another works.
+_MAX_BATCH_JOBS = 32
 _CANCEL_DELAY_S = 0.01
 _HANG_UP_S = 0.5
 
@@ -48,6 +51,7 @@ class _Batch:
     def __init__(self) -> None:
         self.jobs: dict[int, Job] = {}
         self.size = 0
+        self.closed = asyncio.Event()
         self.waiting: dict[int, _Mailbox] = {}
         self.abandoned: list[int] = []
         self.acknowledged = False
@@ -66,7 +70,7 @@ class Lane:
     ) -> None:
         """A handle waits for ever for a replica; `dispatch_s` is how long we do.
 
-        Calls go out at least `gap_s()` apart. With `fails_fast`, a stage that has just been found
+        Calls go out `gap_s()` apart, or when full. With `fails_fast`, a stage that has just been found
         missing is not waited for again.
         """
         self._handle = handle
@@ -75,7 +79,7 @@ class Lane:
         )
         self._dispatch_s = dispatch_s
         self._gap_s = gap_s
-        self._sent_at = 0.0
+        self._closed_at = 0.0
         self._on_loss = on_loss
         self._breaker = Breaker(failures_to_open=1, cooldown_s=1) if fails_fast else None
         self._ids = itertools.count(secrets.randbits(40) << 40)
@@ -87,9 +91,12 @@ class Lane:
         if self._breaker and not self._breaker.allows(self._dispatch_s):
             self._on_loss()
             raise StageLostError(begun=False)
-        job_id, batch = next(self._ids), self._batch_for(work.size)
+        job_id, batch = next(self._ids), self._filling or self._open_batch()
         batch.jobs[job_id] = (job_id, current_parent(), work)
+        batch.size += work.size
         mailbox = batch.waiting[job_id] = _Mailbox()
+        if batch.size >= _MAX_BATCH_BYTES or len(batch.jobs) >= _MAX_BATCH_JOBS:
+            self._close(batch)
         try:
             while True:
                 kind, value = await mailbox.get()
@@ -104,26 +111,23 @@ class Lane:
             if batch.waiting.pop(job_id, None):
                 self._abandon(batch, job_id)
 
-    def _batch_for(self, size: int) -> _Batch:
-        if (batch := self._filling) is None:
-            batch = self._filling = _Batch()
-            batch.task = self._spawn(self._deliver(batch))
-        batch.size += size
-        if batch.size >= _MAX_BATCH_BYTES:
-            self._filling = None
+    def _open_batch(self) -> _Batch:
+        batch = self._filling = _Batch()
+        batch.task = self._spawn(self._deliver(batch))
         return batch
 
-    async def _gather(self, batch: _Batch) -> None:
-        """Wait out the gap since the last call, and then for as long as jobs keep pouring in."""
-        loop = asyncio.get_running_loop()
-        if self._filling is batch and (gap_s := self._gap_s()):
-            await asyncio.sleep(self._sent_at + gap_s - loop.time())
-            count, latest = 1, loop.time() + 2 * gap_s
-            while self._filling is batch and len(batch.jobs) > count and loop.time() < latest:
-                count = len(batch.jobs)
-                await asyncio.sleep(_QUIET_S)
-        self._filling = None if self._filling is batch else self._filling
-        self._sent_at = loop.time()
+    def _close(self, batch: _Batch) -> None:
+        if self._filling is batch:
+            self._filling, self._closed_at = None, time.monotonic()
+            batch.closed.set()
+
+    async def _fill(self, batch: _Batch) -> None:
+        """Take jobs until the gap since the last call is over, or the batch is full."""
+        if (wait_s := self._closed_at + self._gap_s() - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(wait_s):
+                    await batch.closed.wait()
+        self._close(batch)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         # In a request's own context, Serve would cancel the shared call when that one caller left.
@@ -133,7 +137,7 @@ class Lane:
         return task
 
     async def _deliver(self, batch: _Batch) -> None:
-        await self._gather(batch)
+        await self._fill(batch)
         jobs, batch.jobs = list(batch.jobs.values()), {}
         if not jobs:
             return
@@ -180,7 +184,7 @@ class Lane:
             # Dropping the call is not enough: caught in mid-write, Serve leaves its generator running.
             # But only that reaches a draining replica, or keeps an undelivered job from starting.
             self._cancel_soon(batch.abandoned)
-            self._filling = None if self._filling is batch else self._filling
+            self._close(batch)
             asyncio.get_running_loop().call_later(_HANG_UP_S * batch.acknowledged, batch.task.cancel)
 
     def _cancel_soon(self, job_ids: list[int]) -> None:
