@@ -22,6 +22,7 @@ from bench.gateway import (
     serving,
     shipped_config,
 )
+from serve_app.deployments.memory import KEEP_FREED_MEMORY
 
 _OFFLINE = (
     "ANTHROPIC_BETA_HEADERS",
@@ -35,7 +36,8 @@ _OFFLINE = (
 @contextmanager
 def instant_provider() -> Iterator[str]:
     port = free_port()
-    with running([sys.executable, "-m", "bench.instant_provider", port], Path(os.devnull), cwd=ROOT):
+    command = [sys.executable, "-m", "bench.instant_provider", port]
+    with running(command, Path(os.devnull), cwd=ROOT, env=os.environ | KEEP_FREED_MEMORY):
         eventually(lambda: is_listening(port))
         yield f"http://127.0.0.1:{port}"
 

@@ -10,6 +10,7 @@ controller_options:
       RAY_SERVE_THROUGHPUT_OPTIMIZED: "1"
       RAY_SERVE_ENABLE_HA_PROXY: "1"
       RAY_SERVE_HAPROXY_NBTHREAD: "1"
+      RAY_SERVE_HAPROXY_TUNE_BUFSIZE: "131072"  # an image passes in fewer pieces
       RAY_SERVE_HAPROXY_HARD_STOP_AFTER_S: "900"  # as long as a replica may take to drain
       # While splicing a body, HAProxy misses a client that leaves, and the model call runs on.
       # Ray has no switch for it, so the line rides in on the one that ends its `defaults` section.
@@ -18,6 +19,7 @@ controller_options:
       RAY_SERVE_CONTROL_LOOP_INTERVAL_S: "0.3"
       RAY_SERVE_METRICS_EXPORT_INTERVAL_MS: "2000"
       RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: "268435456"  # above limits.body_mb
+      RAY_worker_niceness: "0"  # or requests wait behind Ray's own monitoring
 
 applications:
   - name: hintgate

@@ -9,6 +9,7 @@ from serve_app.cascade.policy import models_of
 from serve_app.config_file import parse_settings
 from serve_app.deployments.bucketer import Bucketer
 from serve_app.deployments.gate_evaluator import GateEvaluator
+from serve_app.deployments.memory import KEEP_FREED_MEMORY
 from serve_app.deployments.models import CheapModel, StrongModel
 from serve_app.deployments.router import Router
 from serve_app.errors import UserError
@@ -18,10 +19,7 @@ LONGEST_REQUEST_S = 900
 REPLICA_ENVIRONMENT = {
     # Above the largest body that `limits.body_mb` can allow; the fast path's own cap is 4 MB.
     "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(256 * 2**20),
-    # Or glibc maps, faults in and unmaps fresh pages for every copy of a large body.
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
-    "MALLOC_ARENA_MAX": "2",
+    **KEEP_FREED_MEMORY,
 }
 
 

@@ -16,9 +16,10 @@ from starlette.types import ASGIApp
 from serve_app.api.gateway import Gateway
 from serve_app.cascade.stages import Stages
 from serve_app.config_file import forced_kinds
-from serve_app.deployments.garbage import collect_on_a_timer
 from serve_app.deployments.lane import Lane
+from serve_app.deployments.memory import collect_on_a_timer
 from serve_app.deployments.scaling import LoadMeter
+from serve_app.deployments.threads import take_turns
 from serve_app.ledger.shipper import flush_when_possible
 from serve_app.settings import Settings
 from serve_app.telemetry.metrics import Metrics
@@ -76,6 +77,7 @@ class Router:
         )
         await self._gateway.start()
         await _wait_for(stages)
+        take_turns()
         collect_on_a_timer(lambda: self._gateway.intake.requests)
         _sweep_other_nodes(settings)
 

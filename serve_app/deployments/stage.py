@@ -8,9 +8,10 @@ from typing import Any
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind
 
-from serve_app.deployments.garbage import collect_on_a_timer
 from serve_app.deployments.jobs import ACKNOWLEDGE_S, Event, Job
+from serve_app.deployments.memory import collect_on_a_timer
 from serve_app.deployments.scaling import LoadMeter
+from serve_app.deployments.threads import take_turns
 from serve_app.errors import log_crash
 from serve_app.providers.calls import OnProgress, Progress
 from serve_app.telemetry.tracing import context_of, finish_exporting, tracer_provider
@@ -24,6 +25,7 @@ class Stage(ABC):
         self._tracer = self._traces.get_tracer("hintgate")
         self._running: dict[int, asyncio.Task[None]] = {}
         self._load = LoadMeter()
+        take_turns()
         collect_on_a_timer(lambda: len(self._running))
 
     @abstractmethod
