@@ -38,9 +38,10 @@ def _check_depth(body: Json) -> None:
 
 
 def _structure_marks(raw: bytes) -> int:
-    # Searching is ten times quicker than counting, and most of a large body is an image with none.
+    # Searching is ten times quicker than counting, and most of a large body is an image with no comma.
+    # Without commas, values can only nest, and the parser stops that early.
     blocks = [(start, start + _BLOCK_BYTES) for start in range(0, len(raw), _BLOCK_BYTES)]
-    return sum(raw.count(mark, *block) for mark in b",[{" for block in blocks if raw.find(mark, *block) >= 0)
+    return sum(raw.count(mark, *block) for block in blocks if raw.find(b",", *block) >= 0 for mark in b",[{")
 
 
 def decode(raw: bytes) -> Json:
@@ -71,6 +72,10 @@ class Intake:
         self._limits = limits
         self.requests = 0
         self._bytes = 0
+
+    @property
+    def mean_body_mb(self) -> float:
+        return self._bytes / _MB / max(self.requests, 1)
 
     def check_size(self, size: int) -> None:
         if size > self._limits.body_mb * _MB:

@@ -29,7 +29,10 @@ from serve_app.telemetry.tracing import finish_exporting, tracer_provider
 _DISPATCH_S = {"Bucketer": 1.5, "CheapModel": 3, "GateEvaluator": 3, "StrongModel": 60}
 _START_S = 45
 _GAP_PER_REQUEST_S = 0.0002
-_LONGEST_GAP_S = 0.01
+_FULL_CROWD = 50
+# Large bodies take longer to read, so their jobs come further apart.
+_GAP_PER_MB_S = 0.004
+_LONGEST_GAP_S = 0.025
 # A bucket is seldom needed before the first answer is in.
 _BUCKETER_SLACK = 2
 
@@ -86,8 +89,10 @@ class Router:
 
     def _gap_s(self, stage: str) -> float:
         """A lone request never waits for company; a crowd waits a little, and shares more calls."""
-        others = max(self._gateway.intake.requests - 1, 0)
-        gap_s = min(others * _GAP_PER_REQUEST_S, _LONGEST_GAP_S)
+        intake = self._gateway.intake
+        if (others := min(intake.requests - 1, _FULL_CROWD)) < 1:
+            return 0
+        gap_s = min(others * _GAP_PER_REQUEST_S + intake.mean_body_mb * _GAP_PER_MB_S, _LONGEST_GAP_S)
         return gap_s * _BUCKETER_SLACK if stage == "Bucketer" else gap_s
 
     async def reconfigure(self, user_config: Any) -> None:
