@@ -13,6 +13,7 @@ from serve_app.deployments.memory import KEEP_FREED_MEMORY
 from serve_app.deployments.models import CheapModel, StrongModel
 from serve_app.deployments.router import Router
 from serve_app.errors import UserError
+from serve_app.ledger.location import locate
 from serve_app.preflight import download_models, preflight
 
 LONGEST_REQUEST_S = 900
@@ -21,13 +22,17 @@ REPLICA_ENVIRONMENT = {
     "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(256 * 2**20),
     **KEEP_FREED_MEMORY,
 }
+# Small enough for two cores. A cluster's config gives honest figures.
+_ANY_NODE: dict[str, Any] = {"num_cpus": 0.1}
+_HEAD_NODE: dict[str, Any] = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}
 
 
-def _deployment(stage: type, *, target_jobs: float, **options: Any) -> serve.Deployment:
+def _deployment(
+    stage: type, *, target_jobs: float, place: dict[str, Any] = _ANY_NODE, **options: Any
+) -> serve.Deployment:
     return serve.deployment(
         name=stage.__name__,
-        # Small enough for two cores. A cluster's config gives honest figures.
-        ray_actor_options={"num_cpus": 0.1, "runtime_env": {"env_vars": REPLICA_ENVIRONMENT}},
+        ray_actor_options={**place, "runtime_env": {"env_vars": REPLICA_ENVIRONMENT}},
         # The Router's own limits bound the work, and refuse the rest in the caller's dialect.
         max_ongoing_requests=100_000,
         autoscaling_config={
@@ -58,7 +63,9 @@ def build_graph(args: dict[str, Any]) -> serve.Application:
     cheap_names = {kind.cheap for kind in settings.kinds.values()}
     cheap = [(m.name, m.settings_json) for m in models if m.name in cheap_names or not m.is_strong]
     strong = [(m.name, m.settings_json) for m in models if m.is_strong]
-    router = _deployment(Router, target_jobs=1000, user_config={"force_strong": []})
+    # Routers on other nodes would each keep a SQLite file, and a budget, of their own.
+    place = _HEAD_NODE if locate(settings.ledger).is_sqlite else _ANY_NODE
+    router = _deployment(Router, target_jobs=1000, place=place, user_config={"force_strong": []})
     return router.bind(
         settings,
         _deployment(Bucketer, target_jobs=1).bind(settings),

@@ -18,6 +18,10 @@ class Location(NamedTuple):
     url: str
     spool_dir: Path
 
+    @property
+    def is_sqlite(self) -> bool:
+        return self.url.startswith(_SQLITE)
+
 
 def locate(settings: LedgerSettings) -> Location:
     place, url = "ledger.url", settings.url

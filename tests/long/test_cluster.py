@@ -235,3 +235,11 @@ def test_killing_a_node_fails_only_what_was_in_flight_there(cluster, provider):
     failed = [outcome for outcome in outcomes if outcome.status != 200]
     print(f"\n{len(failed)} of {len(outcomes)} requests failed with the node")
     assert all(outcome.started < killed_at + 0.1 for outcome in failed)
+
+
+def test_with_sqlite_every_router_runs_on_the_head(cluster, provider):
+    application = cluster.config["applications"][0]
+    application["deployments"] = [{"name": "Router", "num_replicas": 2, "autoscaling_config": None}]
+    cluster.serve_api("PUT", cluster.config)
+    eventually(lambda: [r["node_id"] for r in cluster.replicas("Router")] == [FAKE_HEAD_NODE_ID] * 2, 300)
+    assert Client(cluster.url)(provider.script()).status == 200
