@@ -23,6 +23,8 @@ from serve_app.config_file import DEPLOYMENTS
 Results = dict[str, list[Figures]]
 
 _MAIN, _ALONE, _STREAMS = "12 KB with a schema", "one connection", "500-chunk streams"
+_IDLE, _AFTER, _RESTED = "idle", "right after the last row", "30 s later"
+_UNDER_LOAD = {"after 15 s of the 12 KB load": 15, "after 45 s more": 45}
 _WORKER_COUNTS = (1, 2, 3)
 
 
@@ -30,20 +32,27 @@ def _time_all(
     url: str, process: subprocess.Popen[bytes], loads: dict[str, Workload], options: argparse.Namespace
 ) -> Results:
     time.sleep(10)
-    results: Results = {"idle": [{"mb": memory_mb(process)}]}
+    results: Results = {}
+
+    def weigh(moment: str) -> None:
+        results[moment] = [{"mb": memory_mb(process)}]
+
+    weigh(_IDLE)
+    for moment, seconds in _UNDER_LOAD.items():
+        clients.closed_loop(url, loads[_MAIN], seconds)
+        weigh(moment)
     for name, workload in loads.items():
         clients.closed_loop(url, workload, 2)
         results[name] = []
         for _ in range(options.rounds):
             time.sleep(1)  # The requests that wrk abandons must not weigh on the next round.
-            results[name].append(
-                clients.closed_loop(url, workload, options.seconds) | {"mb": memory_mb(process)}
-            )
+            results[name].append(clients.closed_loop(url, workload, options.seconds))
         time.sleep(2)
     results["first token"] = [asyncio.run(clients.first_token(url)) for _ in range(options.rounds)]
-    results["in flight"] = [
-        asyncio.run(clients.many_in_flight(url, loads[_MAIN])) | {"mb": memory_mb(process)}
-    ]
+    results["in flight"] = [asyncio.run(clients.many_in_flight(url, loads[_MAIN]))]
+    weigh(_AFTER)
+    time.sleep(30)
+    weigh(_RESTED)
     return results
 
 
@@ -96,8 +105,8 @@ def _print_table(ours: Results, theirs: Results, direct: Results, loads: dict[st
             row(f"{name}, requests/s{' (against our chat route)' * workload.ours_only}", name, "per_s")
     row("first token, added ms", "first token", "p50_ms")
     row("2,000 in flight, added p99 ms", "in flight", "p99_ms")
-    for name in ("idle", _MAIN, "in flight"):
-        row(f"memory in MB: {name}", name, "mb")
+    for name in (_IDLE, *_UNDER_LOAD, _AFTER, _RESTED):
+        row(f"memory in MB, {name}", name, "mb")
 
 
 def main() -> None:

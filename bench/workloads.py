@@ -63,6 +63,14 @@ def workloads(seed: int) -> dict[str, Workload]:
     refused = [
         chat(f"REFUSED {prompts[0]}", _SCHEMA, model) for model in ("auto/plain", "auto/plain", "auto/hinted")
     ]
+    # Escapes and other scripts take a JSON parser's slow paths.
+    turns = [
+        {
+            "role": role,
+            "content": f'{text(300)}\n\n- "{text(200)}"\n- 請求書の合計, größer als 1.284 € 🧾\n' * 2,
+        }
+        for role in ["system", *["user", "assistant"] * 29, "user"]
+    ]
     flat = {"type": "json_schema", "schema": _SCHEMA}
     responses = [
         {"model": "auto", "input": p, "text": {"format": flat | {"name": "invoice"}}} for p in prompts
@@ -77,6 +85,7 @@ def workloads(seed: int) -> dict[str, Workload]:
         "50 tools": Workload([chat(text(500), tools=[tool(number) for number in range(50)])]),
         "a new schema each time": Workload([chat(prompts[0], fresh)]),
         "a schema with $ref": Workload([chat(prompt, referring) for prompt in prompts]),
+        "60 turns in several scripts": Workload([{"model": "auto", "messages": turns}]),
         "15% escalating": Workload(usual[:17] + refused),
         "500-chunk streams": Workload([chat(text(500), stream=True)], connections=8),
         "/v1/responses": Workload(responses, path="/v1/responses", ours_only=True),
