@@ -58,13 +58,6 @@ class Chain:
             gate.needs_whole_answer(request) and gate.is_binding(request) for gate in self.gates.values()
         )
 
-    async def start(self) -> None:
-        for name, gate in self.gates.items():
-            try:
-                await gate.start()
-            except ValueError as error:
-                raise ValueError(f"{name}: {error}") from error
-
     async def judge(self, request: Request, answer: Answer, subject: Subject = "answer") -> Judgement:
         refused_by = reason = repaired = risk = None
         binding = False

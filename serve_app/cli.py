@@ -14,6 +14,7 @@ from serve_app.errors import UserError
 
 if TYPE_CHECKING:
     from serve_app.pairs import Pair
+    from serve_app.settings import Settings
 
 commands = typer.Typer(
     help="An LLM gateway that asks a cheap model first and checks the answer.",
@@ -67,20 +68,27 @@ def init() -> None:
             target.write_bytes(source.read_bytes())
 
 
-@commands.command()
-def check(config: ConfigArgument) -> None:
-    """Validate a config, its secrets, prices and gates, without starting Ray."""
+def _checked(path: Path) -> tuple[Any, "Settings"]:
+    """The whole config, and the gateway's settings in it."""
     from serve_app.config_file import misses_disconnects, read_yaml, settings_in
     from serve_app.preflight import preflight
 
-    preflight(settings := settings_in(whole := read_yaml(config), config.parent))
-    if misses_disconnects(whole):
+    config = read_yaml(path)
+    preflight(settings := settings_in(config, path.parent))
+    if misses_disconnects(config):
         print(
             "controller_options: HAProxy will miss callers who leave, and their model calls will run on. "
             "Copy RAY_SERVE_HAPROXY_BALANCE_ALGORITHM from the starter configs.",
             file=sys.stderr,
         )
-    print(f"{config} is valid. Models: {', '.join(settings.models)}. Kinds: {', '.join(settings.kinds)}.")
+    print(f"{path} is valid. Models: {', '.join(settings.models)}. Kinds: {', '.join(settings.kinds)}.")
+    return config, settings
+
+
+@commands.command()
+def check(config: ConfigArgument) -> None:
+    """Validate a config, its secrets, prices and gates, without starting Ray."""
+    _checked(config)
 
 
 @commands.command()
@@ -88,13 +96,12 @@ def run(config: ConfigArgument) -> None:
     """Check a config, fetch its embedded models, and serve it with Ray kept to this machine."""
     from tempfile import TemporaryDirectory
 
-    from serve_app.config_file import load, read_yaml
     from serve_app.launch import serve_run
     from serve_app.preflight import download_models
 
-    check(config)
-    download_models(load(config))
-    port = (read_yaml(config).get("http_options") or {}).get("port", 8000)
+    whole, settings = _checked(config)
+    download_models(settings)
+    port = (whole.get("http_options") or {}).get("port", 8000)
     with TemporaryDirectory() as home:
         raise typer.Exit(serve_run(config, Path(home), port))
 

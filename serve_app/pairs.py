@@ -2,6 +2,7 @@
 
 import gzip
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,7 +11,7 @@ from msgspec import Struct
 
 from gates.base import CodeTests
 from serve_app.dialects.base import Json, tool_call
-from serve_app.errors import UserError
+from serve_app.errors import ApiError, UserError
 
 _MAX_LINE_CHARS = 64 * 2**20
 
@@ -104,6 +105,15 @@ def read_lines(path: Path, line_type: Any) -> Iterator[tuple[int, Any]]:
         raise UserError(f"{path}: {error}") from None
     if is_empty:
         raise UserError(f"{path}: the file is empty")
+
+
+@contextmanager
+def blaming_the_line(path: Path, line: int) -> Iterator[None]:
+    """Around reading a request from a file, which has no caller to send an error to."""
+    try:
+        yield
+    except ApiError as error:
+        raise UserError(f"{path}, line {line}: {error.message}") from None
 
 
 def read_pairs(path: Path) -> Iterator[Pair]:

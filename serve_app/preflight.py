@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
+from gates.chain import Chain
+from serve_app.cascade.stages import start_gates
 from serve_app.errors import UserError
 from serve_app.ledger.location import locate
 from serve_app.providers.model import Model
@@ -41,12 +43,12 @@ def _model_problems(settings: Settings) -> Iterator[str]:
 
 def _gate_problems(settings: Settings) -> Iterator[str]:
     for kind_name, kind in settings.kinds.items():
-        for name, gate in kind.chain().gates.items():
-            try:
-                if name not in DEFAULT_GATES:
-                    asyncio.run(gate.start())
-            except ValueError as error:
-                yield f"kinds.{kind_name}.gates.{name}: {error}"
+        # The default gates need nothing from the machine, and starting them takes a process.
+        others = {name: gate for name, gate in kind.chain().gates.items() if name not in DEFAULT_GATES}
+        try:
+            asyncio.run(start_gates(kind_name, Chain(others)))
+        except UserError as error:
+            yield str(error)
 
 
 def preflight(settings: Settings) -> None:

@@ -13,8 +13,8 @@ from serve_app.cascade.policy import policy_of
 from serve_app.config_file import load
 from serve_app.dialects.base import Json
 from serve_app.dialects.chat.request import ChatRequest, count_tokens, output_cap
-from serve_app.errors import ApiError, UserError
-from serve_app.pairs import read_lines
+from serve_app.errors import UserError
+from serve_app.pairs import blaming_the_line, read_lines
 from serve_app.providers.calls import HintChoice
 from serve_app.providers.prices import Prices
 from serve_app.settings import HintSettings, Price
@@ -73,10 +73,8 @@ def shapes_in(path: Path, output_tokens: int) -> Shapes:
     """Each line is a chat request or a recorded pair. `output_tokens` is used where it gives none."""
     shapes: Counter[tuple[int, int]] = Counter()
     for line, body in read_lines(path, Json):
-        try:
+        with blaming_the_line(path, line):
             request = ChatRequest.parse(body)
-        except ApiError as error:
-            raise UserError(f"{path}, line {line}: {error.message}") from None
         match body:
             case {"strong": {"usage": {"completion_tokens": int(written)}}}:
                 pass

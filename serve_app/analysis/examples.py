@@ -15,7 +15,7 @@ from serve_app.analysis.grading import Grades, answer_of, grade
 from serve_app.analysis.playback import reply_of, request_of
 from serve_app.cascade.difficulty import excerpt, slots_of
 from serve_app.cascade.policy import Policy
-from serve_app.errors import UserError
+from serve_app.cascade.stages import start_gates
 from serve_app.pairs import Pair, Recorded
 
 MIN_LEAD = 3
@@ -70,10 +70,7 @@ class Examiner:
 
     async def examine(self, path: Path, pairs: Iterable[tuple[int, Pair]]) -> list[Example]:
         """Rows that cannot be graded are counted and left out."""
-        try:
-            await self._chain.start()
-        except ValueError as error:
-            raise UserError(f"kinds.{self._policy.kind}.gates.{error}") from None
+        await start_gates(self._policy.kind, self._chain)
         examples = []
         for line, pair in pairs:
             self.rows += 1

@@ -8,16 +8,14 @@ from typing import NamedTuple
 from gates.base import Answer
 from gates.chain import Judgement
 from gates.risk import Risk
-from gates.schema_vetting import vet
 from serve_app.cascade.evidence import Evidence
-from serve_app.cascade.flow import Result, cascade
+from serve_app.cascade.flow import cascade
 from serve_app.cascade.policy import Policy, policy_of
 from serve_app.cascade.receipt import Receipt
 from serve_app.cascade.run import Run
 from serve_app.cascade.stages import Case, LocalBucketer, LocalGates, Stages
 from serve_app.dialects.chat.request import ChatRequest
-from serve_app.errors import ApiError, UserError
-from serve_app.pairs import Pair, Recorded, RecordedHint
+from serve_app.pairs import Pair, Recorded, RecordedHint, blaming_the_line
 from serve_app.providers.calls import Call, HintChoice, OnProgress, Reply
 from serve_app.providers.client import priced
 from serve_app.providers.model import TYPICAL_OUTPUT_TOKENS, Model
@@ -28,13 +26,9 @@ _UNRECORDED_ANSWER = Recorded(text="", usage={"completion_tokens": TYPICAL_OUTPU
 
 
 async def request_of(pair: Pair, path: Path, line: int) -> ChatRequest:
-    try:
+    with blaming_the_line(path, line):
         request = ChatRequest.parse(pair.request())
-    except ApiError as error:
-        raise UserError(f"{path}, line {line}: {error.message}") from None
-    for place, schema in request.schemas.items():
-        if flaw := await vet(schema):
-            raise UserError(f"{path}, line {line}: the schema in `{place}` cannot be used: {flaw}")
+        await request.vet_schemas()
     return request
 
 
@@ -108,7 +102,7 @@ class Playback:
     async def play(self, pair: Pair, request: ChatRequest) -> Played:
         """A kind in shadow is replayed as if it were live."""
         run = self._run(pair, request)
-        result: Result = await cascade(run, "mode: strong" if self.policy.settings.mode == "strong" else None)
+        result = await cascade(run, "mode: strong" if self.policy.settings.mode == "strong" else None)
         receipt = run.receipt(result.outcome, result.draft, str(pair.id), "")
         if self.policy.settings.learn:
             self._evidence.observe(receipt, self._at)

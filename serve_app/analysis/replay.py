@@ -10,7 +10,6 @@ from serve_app.analysis import curves
 from serve_app.analysis.grading import Grades, grade, matches
 from serve_app.analysis.playback import Playback, Played, recorded_hint, reply_of, request_of
 from serve_app.cascade.receipt import usd
-from serve_app.errors import UserError
 from serve_app.pairs import Pair
 
 _CURVE_POINTS = 50
@@ -127,10 +126,7 @@ async def replay(
     pairs: Iterable[tuple[int, Pair]],
     on_row: Callable[[dict[str, Any]], object] | None = None,
 ) -> dict[str, Any]:
-    try:
-        await playback.gates.start()
-    except ValueError as error:
-        raise UserError(f"kinds.{playback.policy.kind}.gates.{error}") from None
+    await playback.gates.start()
     tally = _Tally()
     for line, pair in pairs:
         request = await request_of(pair, path, line)

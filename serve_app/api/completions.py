@@ -6,7 +6,6 @@ from random import Random
 
 from opentelemetry import trace
 
-from gates.schema_vetting import vet
 from serve_app.api.books import Books
 from serve_app.api.follow_ups import FollowUps
 from serve_app.api.keys import Key
@@ -25,14 +24,6 @@ from serve_app.providers.model import TYPICAL_OUTPUT_TOKENS
 from serve_app.telemetry import attributes
 
 _CLIENT_LEFT = 499
-
-
-async def _vet_schemas(request: ChatRequest) -> None:
-    for place, schema in request.schemas.items():
-        if flaw := await vet(schema):
-            raise ApiError(
-                400, "invalid_schema", f"The schema in `{place}` cannot be used: {flaw}.", param=place
-            )
 
 
 def _guess_usd(route: Route, request: ChatRequest) -> float:
@@ -65,7 +56,7 @@ class Completions:
         started = time.monotonic()
         route = self._routes.find(request.model, key)
         policy = route.policy
-        await _vet_schemas(request)
+        await request.vet_schemas()
         held_usd = await self._books.budgets.reserve(key.name, lambda: _guess_usd(route, request))
 
         evidence = self._books.ledger.evidence.get(policy.kind)
@@ -82,11 +73,8 @@ class Completions:
         try:
             result = await (flow.pinned(run, pinned) if pinned else flow.cascade(run, forced_by))
             error = _error_of(result)
-            outcome, status, served = (
-                result.outcome,
-                error.status if error else 200,
-                None if error else result.draft,
-            )
+            outcome = result.outcome
+            status, served = (error.status, None) if error else (200, result.draft)
         except asyncio.CancelledError:
             outcome, status = "cancelled", _CLIENT_LEFT
             raise

@@ -6,8 +6,9 @@ from typing import NamedTuple, Protocol
 from msgspec import Struct
 
 from gates.base import Answer, Request
-from gates.chain import Judgement, Subject
+from gates.chain import Chain, Judgement, Subject
 from serve_app.cascade.difficulty import Difficulty, shipped_weights
+from serve_app.errors import UserError
 from serve_app.providers.calls import Call, OnProgress, Reply
 from serve_app.settings import KindSettings
 
@@ -70,13 +71,21 @@ class LocalBucketer:
         return (self._tuned.get(question.kind) or self._shipped).judge(question.text)
 
 
+async def start_gates(kind: str, chain: Chain) -> None:
+    for name, gate in chain.gates.items():
+        try:
+            await gate.start()
+        except ValueError as error:
+            raise UserError(f"kinds.{kind}.gates.{name}: {error}") from None
+
+
 class LocalGates:
     def __init__(self, kinds: Mapping[str, KindSettings]) -> None:
         self._chains = {name: kind.chain() for name, kind in kinds.items()}
 
     async def start(self) -> None:
-        for chain in self._chains.values():
-            await chain.start()
+        for kind, chain in self._chains.items():
+            await start_gates(kind, chain)
 
     async def __call__(self, case: Case) -> list[Judgement]:
         chain = self._chains[case.kind]

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gates.base import CodeTests, Request
+from gates.schema_vetting import vet
 from serve_app.dialects.base import Json
 from serve_app.errors import ApiError, invalid
 
@@ -221,3 +222,9 @@ class ChatRequest:
             schemas=schemas,
             size=size,
         )
+
+    async def vet_schemas(self) -> None:
+        for place, schema in self.schemas.items():
+            if flaw := await vet(schema):
+                message = f"The schema in `{place}` cannot be used: {flaw}."
+                raise ApiError(400, "invalid_schema", message, param=place)
