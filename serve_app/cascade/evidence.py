@@ -63,8 +63,8 @@ class Evidence(Struct):
         """A bucket's rate, drawn towards the kind's, which is drawn towards the prior."""
         hits, trials = self._faded(self.rates.get(name), by_chances=True)
         of_kind = (hits + prior * prior_weight) / (trials + prior_weight)
-        own_hits, own_trials = self._faded(self.rates.get(f"{bucket}: {name}"), by_chances=True)
         own = self.rates.get(f"{bucket}: {name}")
+        own_hits, own_trials = self._faded(own, by_chances=True)
         mean = (own_hits + of_kind * _KIND_WEIGHT) / (own_trials + _KIND_WEIGHT)
         return Rate(mean, trials, own is not None and own.streak > 0)
 
@@ -131,7 +131,9 @@ class Evidence(Struct):
         for attempt in (cheap, hint, strong):
             if attempt and not attempt.error:
                 self._add_sizes(attempt, bucket)
-        if strong and strong.gate:
+        # The caller's cap would have cut the strong model short too, had it been asked.
+        cut_short = receipt.outcome == "degraded" and cheap is not None and cheap.gate == "truncated"
+        if cut_short or (strong and strong.gate):
             return
         self.requests += bool(cheap or hint)
         self.chances += receipt.outcome != "small"

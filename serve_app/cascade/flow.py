@@ -27,10 +27,8 @@ async def cascade(run: Run, forced_by: str | None = None) -> Result:
 async def _follow(run: Run, plan: Plan) -> Result:
     if plan.step == "cheap":
         cheap = await run.ask_cheap()
-        if cheap.accepted:
-            return Result("small", cheap)
-        if cheap.sent:  # Too late to take back.
-            return Result("degraded" if cheap.completion else "failed", cheap)
+        if result := _settled_by(cheap):
+            return result
         if run.out_of_time and run.last_resort():
             return Result("degraded", cheap)
         plan = await run.plan_rescue(cheap)
@@ -47,9 +45,23 @@ async def _follow(run: Run, plan: Plan) -> Result:
     strong = await run.ask_strong()
     if strong.completion:
         return Result("large", strong)
-    if not strong.sent and (last_resort := run.last_resort()):
+    return Result("failed", strong) if strong.sent else await _without_strong(run, strong)
+
+
+def _settled_by(cheap: Draft) -> Result | None:
+    if cheap.accepted:
+        return Result("small", cheap)
+    if cheap.sent:  # Too late to take back.
+        return Result("degraded" if cheap.completion else "failed", cheap)
+    return None
+
+
+async def _without_strong(run: Run, failed: Draft) -> Result:
+    if run.cheap_in_reserve and (result := _settled_by(await run.ask_cheap())):
+        return result
+    if last_resort := run.last_resort():
         return Result("degraded", last_resort)
-    return Result("failed", strong)
+    return Result("failed", failed)
 
 
 async def pinned(run: Run, model: Model) -> Result:

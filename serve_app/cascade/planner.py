@@ -73,10 +73,14 @@ class Planner:
     """The forms of hint that this request can take, best first."""
     random: Random
 
+    @property
+    def trusts_cheap(self) -> bool:
+        return not _audits_forbid(self.kind, self.evidence, "small")
+
     def opening(self) -> Plan:
         if self.kind.hint.when == "proactive" and self._hints():
             return Plan("hint", "the kind buys its hints first", self._hints()[0])
-        cheap_allowed = not _audits_forbid(self.kind, self.evidence, "small")
+        cheap_allowed = self.trusts_cheap
         if cheap_allowed and self.evidence.requests < _REQUESTS_TO_TRUST:
             return Plan("cheap", "cheap first until there is evidence")
         if cheap_allowed and self._cheap_first_is_plainly_best(self.bucket):

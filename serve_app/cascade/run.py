@@ -43,6 +43,8 @@ class Run:
         self.difficulty: Difficulty | None = None
         self.plan_reason = ""
         self.hint_decision: str | None = None
+        self.cheap_in_reserve = False
+        """Whether the cheap model was passed over only to save money."""
         self._stages = stages
         self._random = random
         self._evidence = evidence if evidence and policy.settings.learn else _NO_EVIDENCE
@@ -125,6 +127,7 @@ class Run:
                 return Plan("strong", "the prompt scores as too hard")
             planner = self._planner(difficulty.bucket)
         plan = planner.opening()
+        self.cheap_in_reserve = plan.step != "cheap" and planner.trusts_cheap
         if plan.hint:
             self.hint_decision = f"bought first: {plan.reason}"
         return self._adopt(planner, plan)
@@ -164,6 +167,10 @@ class Run:
             if is_cheap and draft.completion and draft.judgement and self._may_degrade(draft.judgement):
                 return draft
         return None
+
+    def _has_another_answer(self) -> bool:
+        answers = draft.answers() if (draft := self.last_resort()) else ()
+        return self.cheap_in_reserve or any(answer.text.strip() or answer.tool_calls for answer in answers)
 
     # Asking
 
@@ -206,10 +213,20 @@ class Run:
             return hint
         retry = hints.retry_body(body, choice.form, text, hint.reply.usage.visible_tokens)
         drafts = await self.caller.ask_with_samples("retry", retry, None, choice)
-        for draft in drafts:
-            if draft.completion and choice.form == "prefill":
-                draft.completion = hints.joined(text, draft.completion)
+        if choice.form == "prefill":
+            return await self._judge_continuations(text, drafts)
         return await self._judge_cheap(drafts)
+
+    async def _judge_continuations(self, hint: str, drafts: list[Draft]) -> Draft:
+        for draft in drafts:
+            draft.completion = draft.completion and hints.joined(hint, draft.completion)
+        added = [Answer(answer.text.removeprefix(hint)) for answer in drafts[0].answers()]
+        first = await self._judge_cheap(drafts)
+        if first.accepted:
+            # A good hint would hide that nothing, or a refusal, comes after it.
+            [judgement] = await self.caller.judge_answers(tuple(added), "opening")
+            first.judgement = judgement if judgement.reason else first.judgement
+        return first
 
     async def ask_until_answered(self, stage: Stage, model: Model) -> Draft:
         """Ask the last model that can answer, trying again after a passing fault."""
@@ -226,7 +243,7 @@ class Run:
                 lost_replica = True
                 continue
             wait_s = failure.retry_after_s or _FIRST_BACKOFF_S * 2**retries * self._random.uniform(0.5, 1)
-            if retries == model.settings.retries or wait_s > _LONGEST_WAIT_S or self.last_resort():
+            if retries == model.settings.retries or wait_s > _LONGEST_WAIT_S or self._has_another_answer():
                 return draft
             retries += 1
             await asyncio.sleep(wait_s)

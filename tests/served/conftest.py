@@ -66,6 +66,7 @@ def main_args(provider):
     }
     args["kinds"] |= {
         "hinted": {"hint": LONG_ANSWERS},
+        "proactive": {"hint": LONG_ANSWERS | {"when": "proactive"}},
         "unprofitable": {"hint": {"enabled": True, "expected_output_tokens": 60}},
         "prefill": {"cheap": "local", "hint": LONG_ANSWERS},
         "openai": {"cheap": "luna", "strong": "terra", "hint": LONG_ANSWERS},

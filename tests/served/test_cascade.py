@@ -65,6 +65,12 @@ def test_a_prefilled_hint_is_joined_to_its_continuation(ask, provider, continuat
     assert script.cheap[1].body["continue_final_message"] is True
 
 
+@pytest.mark.parametrize("continuation", ["", "The capital of", " " + HEDGE])
+def test_a_prefilled_hint_that_is_not_continued_is_no_answer(ask, provider, continuation):
+    reply = ask(provider.script([Say(HEDGE), Say(continuation)], [OPENING, Say()]), "prefill")
+    assert (reply.outcome, reply.text, reply.attempts[2]["gate"]) == ("large", GOOD, "empty_or_hedged")
+
+
 def test_after_a_failed_retry_the_strong_call_has_no_draft_hint_or_cap(ask, provider):
     script = provider.script(Say(HEDGE), [OPENING, Say()])
     reply = ask(script, "hinted")
@@ -156,6 +162,16 @@ def test_a_strong_failure_degrades_without_retries(ask, provider):
     script = provider.script(Say(HEDGE), Fail(500))
     reply = ask(script)
     assert (reply.outcome, reply.text, len(script.strong)) == ("degraded", HEDGE, 1)
+
+
+def test_an_empty_answer_is_no_reason_not_to_retry(ask, provider):
+    assert ask(provider.script(Say(""), [Fail(503), Say()])).text == GOOD
+
+
+def test_a_cheap_model_that_the_planner_passed_over_stands_in_for_the_strong_one(ask, provider):
+    reply = ask(provider.script(Say(), Fail(429)), "proactive")
+    assert (reply.outcome, reply.stages) == ("small", ["hint", "strong", "cheap"])
+    assert ask(provider.script(Fail(500), Fail(429)), "proactive").status == 429
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ async def test_audits_rule_out_a_plan_until_they_are_old():
     assert (await first_stages(World(passes=1), 300, simulation))["cheap"] > 150
 
 
-async def test_outages_cancellations_and_strong_failures_teach_no_rate():
+async def test_outages_cancellations_caps_and_strong_failures_teach_no_rate():
     simulation = Simulation(0, hint={"enabled": False})
     await simulation.serve(World(passes=0), 1)
     [receipt] = simulation.receipts
@@ -90,4 +90,5 @@ async def test_outages_cancellations_and_strong_failures_teach_no_rate():
     evidence.observe(replace(receipt, outcome="cancelled"), 0)
     evidence.observe(replace(receipt, attempts=(replace(cheap, gate=None, error="timeout"), strong)), 0)
     evidence.observe(replace(receipt, attempts=(cheap, replace(strong, gate="schema"))), 0)
+    evidence.observe(replace(receipt, outcome="degraded", attempts=(replace(cheap, gate="truncated"),)), 0)
     assert (evidence.rates, bool(simulation.evidence.rates)) == ({}, True)
