@@ -31,9 +31,10 @@ def _guess_usd(route: Route, request: ChatRequest) -> float:
     return (route.pinned or route.policy.strong).prices.cost_usd(usage)
 
 
-def _error_of(result: Result) -> ApiError | None:
-    if (failure := result.draft.failure) is None:
-        return None
+def _error_of(result: Result, responder: Responder) -> ApiError | None:
+    draft = result.draft
+    if (failure := draft.failure) is None:
+        return responder.objection(draft.completion) if draft.completion and not draft.accepted else None
     return ApiError(
         failure.status,
         failure.code,
@@ -57,7 +58,7 @@ class Completions:
         route = self._routes.find(request.model, key)
         policy = route.policy
         await request.vet_schemas()
-        held_usd = await self._books.budgets.reserve(key.name, lambda: _guess_usd(route, request))
+        held_usd = await self._books.reserve(key.name, lambda: _guess_usd(route, request))
 
         evidence = self._books.ledger.evidence.get(policy.kind)
         outlet = responder.chunks if request.stream else None
@@ -72,7 +73,7 @@ class Completions:
         status, served = 500, None
         try:
             result = await (flow.pinned(run, pinned) if pinned else flow.cascade(run, forced_by))
-            error = _error_of(result)
+            error = _error_of(result, responder)
             outcome = result.outcome
             status, served = (error.status, None) if error else (200, result.draft)
         except asyncio.CancelledError:

@@ -54,6 +54,14 @@ class Responder:
             await self._start(200, _STREAM_HEADERS)
         await self._body(self._stream.write(chunks), more=True)
 
+    def objection(self, completion: Json) -> ApiError | None:
+        """Why the caller's dialect cannot express this answer."""
+        try:
+            self._dialect.reply_from_chat(completion, self.request)
+        except ApiError as error:
+            return error
+        return None
+
     async def answer(self, completion: Json, *, stream: bool) -> None:
         receipt = msgspec.to_builtins(self.receipt)
         if not stream:

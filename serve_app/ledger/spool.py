@@ -8,7 +8,9 @@ import fcntl
 import os
 import threading
 import uuid
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -28,7 +30,9 @@ class Segment(NamedTuple):
     file: BinaryIO
 
     def batches(self) -> Iterator[list[Record]]:
-        with self.path.open("rb") as lines:
+        # Not by its name, which someone tidying the folder may have removed.
+        with open(self.file.fileno(), "rb", closefd=False) as lines:
+            lines.seek(0)
             while batch := list(islice(lines, _BATCH_RECORDS)):
                 yield [record for line in batch if (record := self._decode(line))]
 
@@ -50,21 +54,31 @@ class Spool:
         self._guard = threading.Lock()
         self._open: Segment | None = None
         self._sealed: list[Segment] = []
+        self._unwritten: deque[bytes] = deque()
 
     def append(self, record: Record) -> None:
-        """Once this returns, the record survives the death of the process. Raises OSError."""
-        line = msgspec.json.encode(record) + b"\n"
+        """Once this returns, the record survives the death of the process.
+
+        If it raises OSError, the record waits in memory for `catch_up`.
+        """
+        self._unwritten.append(msgspec.json.encode(record) + b"\n")
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Raises OSError for as long as some record cannot be written."""
         with self._guard:
-            self._open = self._open or self._new_segment()
-            if self._open.file.write(line) != len(line):
-                self._seal()  # Nothing may follow half a line.
-                raise OSError("the spool's disk is full")
+            while self._unwritten:
+                self._open = self._open or self._new_segment()
+                if self._open.file.write(self._unwritten[0]) != len(self._unwritten[0]):
+                    self._seal()  # Nothing may follow half a line.
+                    raise OSError("the spool's disk is full")
+                self._unwritten.popleft()
 
     def _new_segment(self) -> Segment:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Locked before it gets its name, or a neighbour could adopt it while it is still empty.
         unnamed = self._folder / uuid.uuid4().hex
-        file = unnamed.open("ab", buffering=0)
+        file = unnamed.open("a+b", buffering=0)
         fcntl.flock(file, fcntl.LOCK_EX)
         return Segment(unnamed.rename(unnamed.with_suffix(_SUFFIX)), file)
 
@@ -89,6 +103,8 @@ class Spool:
 
     def take(self) -> list[Segment]:
         """Every segment that is ours to ship: all we have written, and all that is abandoned."""
+        with suppress(OSError):  # Shipping the rest is what frees a full disk.
+            self.catch_up()
         with self._guard:
             self._seal()
         for path in self._folder.glob(f"*{_SUFFIX}"):
@@ -96,6 +112,6 @@ class Spool:
         return list(self._sealed)
 
     def discard(self, segment: Segment) -> None:
-        segment.path.unlink()
+        segment.path.unlink(missing_ok=True)
         segment.file.close()
         self._sealed.remove(segment)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -94,6 +95,19 @@ def test_the_ledger_equals_the_providers_bill_through_a_kill_and_an_outage(
     assert total == pytest.approx(sum(recorded.values()))
     # A request can be on record and its reply lost with the Router.
     assert len(recorded) - len(billed) <= 2 * 12
+
+
+def test_no_model_is_paid_while_the_spool_cannot_be_written(deploy, provider, tmp_path):
+    ledger = {"url": f"sqlite:///{tmp_path}/ledger.db", "spool_dir": str(blocked := tmp_path / "spool")}
+    script = provider.script()
+    with deploy(ledger=ledger) as ask:
+        blocked.touch()
+        assert [ask(script).error["code"] for _ in range(3)] == ["ledger_unwritable"] * 3
+        assert len(script.cheap) == 1
+        blocked.unlink()
+        assert ask(script).status == 200
+    with closing(sqlite3.connect(tmp_path / "ledger.db")) as database:
+        assert database.execute("SELECT count(*) FROM requests").fetchone() == (2,)
 
 
 def test_losing_a_stage_costs_money_and_no_request(deploy, gateway, provider):

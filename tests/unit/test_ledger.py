@@ -72,6 +72,15 @@ def test_a_segment_is_shipped_by_its_writer_or_once_abandoned(store, tmp_path):
     assert [path.read_bytes() for path in (tmp_path / "spool").iterdir()] == [b'{"type": "requ']
 
 
+def test_records_outlive_the_removal_of_the_spools_folder(store, tmp_path):
+    spool = Spool(tmp_path / "spool")
+    for number in (1, 2):
+        spool.append(served(number))
+        shutil.rmtree(tmp_path / "spool")
+        ship(spool, store)
+    assert len(queries.recent_requests(store, 9)) == 2
+
+
 async def test_retention_deletes_old_rows_and_keeps_their_totals(store, ledger_url, settings, tmp_path):
     store.add([served(1), served(2, at=4e9)])
     ledger = Ledger(
