@@ -68,6 +68,11 @@ class Request(Struct, frozen=True):
         return next((text for role, text in reversed(self.messages) if role == "user"), "")
 
 
+def is_prose_turn(request: Request, answer: Answer) -> bool:
+    """Whether the model was free to talk instead of calling a tool, and did."""
+    return bool(request.tools) and request.schema is None and not answer.tool_calls
+
+
 class Verdict(Struct, frozen=True):
     reason: str | None = None
     """Why the answer is refused, as `cause` or `cause: detail`. It reaches traces and the ledger,

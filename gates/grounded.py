@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from gates import json_text, numerals
-from gates.base import PASS, Answer, Gate, Request, Verdict
+from gates.base import PASS, Answer, Gate, Request, Verdict, is_prose_turn
 
 
 def _plain(text: str) -> str:
@@ -45,8 +45,7 @@ class Grounded(Gate):
         try:
             documents = json_text.documents(answer)
         except ValueError:
-            # Where tools are offered, a turn of prose has no arguments to check.
-            return PASS if request.tools and not answer.tool_calls else Verdict("not valid JSON")
+            return PASS if is_prose_turn(request, answer) else Verdict("not valid JSON")
         source = Source(request.prompt)
         for path in self.fields or ("",):
             if not all(v in source for v in json_text.leaves(json_text.select(documents, path))):

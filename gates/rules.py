@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from simpleeval import EvalWithCompoundTypes, InvalidExpression
 
 from gates import json_text
-from gates.base import PASS, Answer, Gate, Request, Verdict
+from gates.base import PASS, Answer, Gate, Request, Verdict, is_prose_turn
 
 _FUNCTIONS = {
     "abs": abs,
@@ -75,7 +75,7 @@ class Rules(Gate):
         try:
             documents = json_text.documents(answer)
         except ValueError:
-            return Verdict("not valid JSON")
+            return PASS if is_prose_turn(request, answer) else Verdict("not valid JSON")
         for document in documents:
             names: dict[str, Any] = {"answer": document, "true": True, "false": False, "null": None}
             names |= document if isinstance(document, dict) else {}

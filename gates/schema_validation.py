@@ -14,6 +14,7 @@ from gates.workers import WorkerError, WorkerPool
 
 _INLINE_CHARS = 4096
 _INLINE_WORK = 8_000_000
+_INLINE_WORK_TO_EXPLAIN = 100_000
 _CPU_S = 0.2
 _CPU_S_PER_CHAR = 5e-6
 
@@ -51,12 +52,22 @@ def _validator(schema: bytes) -> Any:
     return _with_unicode_patterns(draft)(document, registry=referencing.Registry())
 
 
+def _conforms(schema: bytes, value: Any) -> bool:
+    """By the compiled validator: fifty times quicker, and exact with decimals, but it cannot be interrupted."""
+    try:
+        return bool(compiled(schema).is_valid(value))
+    except ValueError:  # A pattern that only Python takes.
+        return False
+
+
 def _first_violation(schema: bytes, value: Any) -> str | None:
-    # Most answers conform, and the compiled validator says so fifty times sooner.
-    if is_tame(schema) and compiled(schema).is_valid(value):
+    if is_tame(schema) and _conforms(schema, value):
         return None
-    error = next(_validator(schema).iter_errors(value), None)
-    if error is None:
+    try:
+        error = next(_validator(schema).iter_errors(value), None)
+    except regex.error:  # A pattern that only JavaScript takes.
+        return None if _conforms(schema, value) else "breaks the schema"
+    if error is None or _conforms(schema, value):
         return None
     # The error's own message quotes the answer; the place in the schema does not.
     place = "/".join(map(str, error.absolute_schema_path))
@@ -69,8 +80,12 @@ async def warm_up() -> None:
 
 async def violation(schema: bytes, value: Any, chars: int) -> str | None:
     """How `value`, parsed from `chars` characters, breaks the schema, or None."""
-    if chars <= _INLINE_CHARS and chars * len(schema) <= _INLINE_WORK and is_tame(schema):
-        return _first_violation(schema, value)
+    work = chars * len(schema)
+    if chars <= _INLINE_CHARS and work <= _INLINE_WORK and is_tame(schema):
+        if work <= _INLINE_WORK_TO_EXPLAIN:
+            return _first_violation(schema, value)
+        if _conforms(schema, value):
+            return None
     cpu_s = _CPU_S + chars * _CPU_S_PER_CHAR
     try:
         found: str | None = await _workers.run(

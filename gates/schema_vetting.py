@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import jsonschema_rs
+import regex
 
 from gates.workers import WorkerError, WorkerPool
 
@@ -41,8 +42,18 @@ def find_flaw(schema: bytes) -> str | None:
     try:
         compiled.__wrapped__(schema)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
-        return str(error).partition("\n")[0][:500]
+        return None if _is_a_python_pattern(error) else str(error).partition("\n")[0][:500]
     return None
+
+
+def _is_a_python_pattern(error: Any) -> bool:
+    """Providers take patterns that the standard does not, such as the common `[\\w-.]`."""
+    if getattr(getattr(error, "kind", None), "format", None) != "regex":
+        return False
+    try:
+        return bool(regex.compile(error.instance))
+    except regex.error:
+        return False
 
 
 def _never_fetch(uri: str) -> Any:

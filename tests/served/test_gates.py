@@ -75,6 +75,28 @@ def test_the_caller_gets_the_json_that_was_validated(ask, provider, written, ser
     assert (reply.outcome, reply.text) == ("small", served)
 
 
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"$ref": "#/$defs/price", "$defs": {"price": {"multipleOf": 0.01}}}, 19.99, 19.995),
+        ({"pattern": r"^[\w-\.]+@"}, "a.b@c", "a b@c"),
+        ({"pattern": r"^\u{1F600}$"}, "😀", "a"),
+        ({"items": {"anyOf": [{"const": n} for n in range(100)]}}, [99] * 500, [99] * 500 + [100]),
+    ],
+)
+def test_schemas_that_one_validator_alone_would_misjudge(ask, provider, schema, good, bad):
+    replies = [
+        ask(provider.script(Say(json.dumps(v))), response_format=json_schema(schema)) for v in (good, bad)
+    ]
+    assert [reply.outcome for reply in replies] == ["small", "large"]
+    assert replies[1].attempts[0]["reason"].startswith("breaks")
+
+
+def test_rules_leave_a_turn_of_prose_between_tool_calls_alone(ask, provider):
+    assert ask(provider.script(), "invoice", **TOOLS).outcome == "small"
+    assert ask(provider.script(), "invoice").outcome == "large"
+
+
 def test_empty_arguments_pass_as_an_empty_object(ask, provider):
     reply = ask(provider.script(Say(None, calls=[("now", "")])), **TOOLS)
     assert (reply.outcome, reply.message["tool_calls"][0]["function"]["arguments"]) == ("small", "{}")
