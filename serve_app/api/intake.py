@@ -62,7 +62,7 @@ def decode(raw: bytes) -> Json:
 
 def to_chat_request(dialect: Dialect, body: Json, size: int) -> ChatRequest:
     with blaming_the_request():
-        return ChatRequest.parse(dialect.request_to_chat(body), size)
+        return ChatRequest.parse(dialect.request_to_chat(body), size, strict=dialect.schemas_are_strict)
 
 
 class Intake:

@@ -46,15 +46,16 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.strip().encode(errors="replace")).hexdigest()
 
 
-def _presented(headers: Mapping[str, str], *, browser: bool) -> str:
+def _presented(headers: Mapping[str, str], *, browser: bool) -> list[str]:
     scheme, _, credentials = headers.get("authorization", "").partition(" ")
     # Browsers resend a password by themselves, so only the read-only page takes one.
     if browser and scheme.lower() == "basic":
         try:
-            return base64.b64decode(credentials).partition(b":")[2].decode(errors="replace")
+            return [base64.b64decode(credentials).partition(b":")[2].decode(errors="replace")]
         except (binascii.Error, ValueError):
-            return ""
-    return headers.get("x-api-key") or (credentials if scheme.lower() == "bearer" else "")
+            return []
+    # Anthropic's SDK sends both if it finds both in its environment.
+    return [headers.get("x-api-key", ""), credentials if scheme.lower() == "bearer" else ""]
 
 
 class Keys:
@@ -70,10 +71,11 @@ class Keys:
         self._anonymous = Key("anonymous", unlimited, routers) if settings.allow_anonymous else None
 
     def identify(self, headers: Mapping[str, str], *, browser: bool = False) -> Key:
-        secret = _presented(headers, browser=browser)
-        if key := self._by_digest.get(_digest(secret)):
-            return key
-        if self._anonymous and (self._open or not secret):
+        secrets = list(filter(None, _presented(headers, browser=browser)))
+        for secret in secrets:
+            if key := self._by_digest.get(_digest(secret)):
+                return key
+        if self._anonymous and (self._open or not secrets):
             return self._anonymous
-        problem = "is not valid" if secret else "is missing; send it as `Authorization: Bearer KEY`"
+        problem = "is not valid" if secrets else "is missing; send it as `Authorization: Bearer KEY`"
         raise ApiError(401, "invalid_api_key", f"The gateway key {problem}.")

@@ -34,6 +34,7 @@ class Dialect:
     stream_reader: Callable[[], StreamReader]
     stream_writer: Callable[[Json], StreamWriter]
     error_body: Callable[[ApiError], Json]
+    schemas_are_strict: bool = False
 
 
 def pick(source: Json, *names: str) -> Json:

@@ -66,7 +66,7 @@ def _written_tokens(completion: Json) -> int:
     for choice in completion["choices"]:
         answer, message = Answer.from_choice(choice), choice["message"]
         thought = message.get("reasoning") or message.get("reasoning_content") or ""
-        tokens += count_tokens(answer.text + thought + "".join(c.arguments for c in answer.tool_calls))
+        tokens += count_tokens(f"{answer.text}{thought}" + "".join(c.arguments for c in answer.tool_calls))
     return tokens
 
 

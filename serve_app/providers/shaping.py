@@ -101,7 +101,7 @@ def shape(model: Model, call: Call) -> tuple[Dialect, Json]:
         body["stream"] = True
         if quirks.stream_usage:
             body["stream_options"] = {**stream_options, "include_usage": True}
-    switch = quirks.thinking_off or {} if stop_thinking else {}
+    switch = (quirks.thinking_off or {}) if stop_thinking else {}
 
     if dialect is MESSAGES:
         request = dialect.request_from_chat(body) | switch

@@ -276,3 +276,36 @@ def test_anthropics_key_header_is_taken(gateway, provider):
         [{"type": "text", "text": GOOD}],
         "small",
     )
+
+
+def test_a_stray_second_key_is_no_obstacle(ask, provider):
+    assert ask(provider.script(), headers={"x-api-key": "sk-ant-other"}).status == 200
+
+
+def test_what_coding_agents_add_to_every_request_is_taken(ask, provider):
+    script = provider.script()
+    keep_all = {"edits": [{"type": "clear_thinking_20251015", "keep": "all"}]}
+    body = {"messages": script.messages, "context_management": keep_all, "metadata": {"user_id": "u" * 150}}
+    assert (ask.post("/v1/messages", json=body).status, len(script.cheap[0].body["user"])) == (200, 64)
+    body["context_management"] = {"edits": [{"type": "clear_tool_uses_20250919"}]}
+    assert "context_management" in ask.post("/v1/messages", json=body).error["message"]
+    assert (
+        ask.post("/v1/responses", json={"input": script.messages, "client_metadata": {"a": "b"}}).status
+        == 200
+    )
+
+
+def test_a_messages_schema_is_strict(ask, provider):
+    wanted = {"format": {"type": "json_schema", "schema": {"required": ["due"]}}}
+    body = {"messages": provider.script(Say("{}"), Fail(401)).messages, "output_config": wanted}
+    assert ask.post("/v1/messages", json=body).status == 502
+
+
+def test_a_call_that_messages_cannot_express_is_on_record_as_an_error(ask, provider, rows):
+    broken = Say(None, calls=[("weather", "Oslo")])
+    tools = [{"name": "weather", "input_schema": FUNCTION["parameters"]}]
+    reply = ask.post(
+        "/v1/messages", json={"messages": provider.script(broken, broken).messages, "tools": tools}
+    )
+    [row] = rows("SELECT * FROM requests WHERE id = :id", id=reply.receipt["request_id"])
+    assert (reply.status, row["status"]) == (502, 502)

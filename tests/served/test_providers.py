@@ -71,7 +71,9 @@ def test_anthropic_gets_images_cache_marks_and_a_schema_it_can_enforce(ask, prov
         "media_type": "image/png",
         "data": "AAAA",
     }
-    assert sent["output_config"]["format"]["schema"]["properties"] == {"n": {"type": "integer"}}
+    assert sent["output_config"]["format"]["schema"]["properties"] == {
+        "n": {"type": "integer", "description": '{"maximum":9}'}
+    }
     assert (reply.attempts[0]["gate"], reply.text) == ("schema", '{"n": 1}')
     assert ask(script, "openai", messages=messages).outcome == "small"
 

@@ -47,6 +47,11 @@ def test_what_the_cheap_model_cannot_read_goes_to_the_strong_one(ask, provider, 
     ]
 
 
+def test_tool_descriptions_count_towards_the_context(ask, provider):
+    wordy = {"type": "function", "function": {"name": "weather", "description": "word " * 1000}}
+    assert ask(provider.script(), "narrow", tools=[wordy]).stages == ["strong"]
+
+
 def test_each_of_two_choices_is_gated(ask, provider):
     def two(*texts):
         choices = [

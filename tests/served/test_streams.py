@@ -40,6 +40,13 @@ def test_a_live_stream_ends_with_its_finish_and_receipt(ask, provider):
     assert reply.raw.endswith(DONE)
 
 
+def test_content_streamed_as_parts_is_text(ask, provider):
+    parts = [{"type": "thinking", "thinking": []}, {"type": "text", "text": GOOD}]
+    ending = data({"choices": [{"delta": {}, "finish_reason": "stop"}]})
+    reply = ask(provider.script(Raw([chunk(content=parts), ending, DONE])), stream=True)
+    assert (reply.text, reply.outcome) == (GOOD, "small")
+
+
 def test_a_refused_opening_stops_the_cheap_call(ask, provider):
     script = provider.script(Raw([chunk(content=HEDGE), 600]))
     reply = ask(script, "hinted", stream=True)

@@ -5,6 +5,8 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openai.lib.streaming.chat import ChatCompletionStreamState
+from openai.types.chat import ChatCompletionChunk
 
 from gates.base import Answer
 from serve_app.dialects import sse
@@ -31,7 +33,7 @@ def usages(draw):
 
 
 @st.composite
-def assistant_turns(draw):
+def assistant_turns(draw, texts=texts):
     ids = draw(st.lists(names, unique=True, max_size=3))
     calls = [tool_call(id_, draw(names), draw(arguments)) for id_ in ids]
     content = draw(st.none() | texts if calls else texts)
@@ -49,8 +51,9 @@ def completions(draw):
 
 @st.composite
 def requests(draw):
+    texts = st.text().filter(str.strip)  # Anthropic takes no blank turn.
     messages = [{"role": "system", "content": draw(texts)}, {"role": "user", "content": draw(texts)}]
-    for turn in draw(st.lists(assistant_turns(), max_size=3)):
+    for turn in draw(st.lists(assistant_turns(texts), max_size=3)):
         results = [
             {"role": "tool", "tool_call_id": c["id"], "content": draw(texts)}
             for c in turn.get("tool_calls", ())
@@ -114,6 +117,7 @@ def test_events_may_have_comments_crlf_and_several_data_lines():
     "schema",
     [
         {"type": "object"},
+        {"type": "object", "properties": {"a": {"type": "string"}}, "additionalProperties": {}},
         {"type": "object", "properties": {"a": {"type": "string"}}, "allOf": [{"required": ["b"]}]},
         {"type": "array", "items": {"$ref": "#"}},
         {"$ref": "#/$defs/a", "$defs": {"a": {"type": "array", "items": {"$ref": "#/$defs/a"}}}},
@@ -123,10 +127,36 @@ def test_open_or_recursive_schemas_are_not_forced_on_anthropic(schema):
     assert enforceable(schema) is None
 
 
-def test_whole_calls_with_empty_ids_at_one_index_stay_apart():
+def test_anthropic_gets_the_formats_that_it_knows_and_other_keywords_in_words():
+    due, count = {"type": "string", "format": "date"}, {"type": "integer", "description": "Items."}
+    reduced = enforceable({"type": "object", "properties": {"due": due, "count": count | {"minimum": 1}}})
+    assert reduced["properties"] == {"due": due, "count": count | {"description": 'Items. {"minimum":1}'}}
+
+
+def test_anthropic_gets_no_blank_text():
+    said = {"role": "assistant", "content": "\n\n", "tool_calls": [tool_call("a", "f", "{}")]}
+    sent = MESSAGES.request_from_chat({"messages": [{"role": "user", "content": "Hi"}, said]})
+    assert [block["type"] for block in sent["messages"][1]["content"]] == ["tool_use"]
+
+
+def test_openais_sdk_joins_several_thinking_blocks_and_they_go_back_as_they_came():
+    thoughts = [
+        {"type": "thinking", "thinking": "Hm", "signature": "s"},
+        {"type": "redacted_thinking", "data": "d"},
+    ]
+    assembler, writer, state = Assembler("m"), CHAT.stream_writer({}), ChatCompletionStreamState()
+    for thought in thoughts:
+        event = writer.write([assembler.add(new_chunk({"thinking_blocks": [thought]}))])
+        state.handle_chunk(ChatCompletionChunk.model_validate_json(event.removeprefix(b"data: ")))
+    said = state.current_completion_snapshot.choices[0].message.model_dump(exclude_none=True)
+    assert MESSAGES.request_from_chat({"messages": [said]})["messages"][1]["content"] == thoughts
+
+
+@pytest.mark.parametrize("marks", [{"index": 0, "id": ""}, {}])
+def test_whole_calls_with_nothing_to_tell_them_by_stay_apart(marks):
     assembler = Assembler("m")
     for name in "fg":
-        assembler.add(new_chunk({"tool_calls": [{"index": 0, **tool_call("", name, "{}")}]}))
+        assembler.add(new_chunk({"tool_calls": [marks | {"function": {"name": name, "arguments": "{}"}}]}))
     calls = assembler.completion()["choices"][0]["message"]["tool_calls"]
     assert ([call["function"]["name"] for call in calls], len({call["id"] for call in calls})) == (
         ["f", "g"],

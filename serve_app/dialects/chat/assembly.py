@@ -3,7 +3,7 @@
 import secrets
 import time
 
-from serve_app.dialects.base import Json
+from serve_app.dialects.base import Json, text_of
 
 _TEXT_FIELDS = frozenset({"content", "refusal", "reasoning", "reasoning_content"})
 _ENVELOPE_FIELDS = ("id", "created", "model", "service_tier", "system_fingerprint")
@@ -53,7 +53,9 @@ def _extend(whole: Json, piece: Json) -> None:
         elif isinstance(value, list):
             whole.setdefault(name, []).extend(value)
         elif name in ("arguments", "input"):
-            whole[name] = whole.get(name, "") + (value or "")
+            text = whole.pop(name, "")  # With no other reference to it, a string grows in place.
+            text += value or ""
+            whole[name] = text
         elif value is not None and not whole.get(name):
             whole[name] = value
 
@@ -75,11 +77,14 @@ class _Choice:
         if piece.get("logprobs"):
             _extend(self._logprobs, piece["logprobs"])
         said = False
-        for name, value in (piece.get("delta") or {}).items():
+        delta = piece.get("delta") or {}
+        if not isinstance(delta.get("content"), str | None):
+            delta["content"] = text_of(delta["content"])
+        for name, value in delta.items():
             if not value:
                 continue
             said = True
-            if name in _TEXT_FIELDS:
+            if name in _TEXT_FIELDS and isinstance(value, str):
                 self._texts.setdefault(name, []).append(value)
             elif name == "tool_calls":
                 for fragment in value:
@@ -97,7 +102,8 @@ class _Choice:
         elif position is not None and (fragment.get("function") or {}).get("name"):
             # Gemini's calls may have no ids, and come whole.
             arguments = self.calls[position].get("function", {}).get("arguments", "")
-            position = None if call_id == "" and arguments.endswith("}") else position
+            is_unmarked = call_id == "" or index is None
+            position = None if is_unmarked and arguments.endswith("}") else position
         if position is None:
             position = len(self.calls)
             fragment["id"] = call_id = call_id or new_call_id()

@@ -26,6 +26,7 @@ class _Part(Struct):
 
 class _Function(Struct):
     name: str
+    description: str | None = None
     parameters: dict[str, Any] | None = None
     arguments: str | None = None
 
@@ -41,6 +42,11 @@ class _Tool(Struct):
     def name(self) -> str | None:
         named = self.function or self.custom
         return named.name if named else None
+
+    @property
+    def words(self) -> str:
+        named = self.function or self.custom
+        return named.name + (named.description or "") if named else ""
 
 
 class _AllowedTools(Struct):
@@ -119,8 +125,7 @@ def _answer_schema(wanted: _ResponseFormat | None) -> bytes | None:
     return msgspec.json.encode(wanted.json_schema.schema)
 
 
-def _offered_tools(shape: _Shape) -> dict[str, bytes | None]:
-    tools = shape.tools or [_Tool(function=function) for function in shape.functions or ()]
+def _schemas_by_name(tools: list[_Tool]) -> dict[str, bytes | None]:
     return {
         name: msgspec.json.encode(tool.function.parameters or {}) if tool.function else None
         for tool in tools
@@ -170,14 +175,16 @@ class ChatRequest:
     """The bytes that it took to send."""
 
     @classmethod
-    def parse(cls, body: Json, size: int = 0) -> Self:
+    def parse(cls, body: Json, size: int = 0, *, strict: bool = False) -> Self:
+        """With `strict`, the caller counts on its schema whether or not the body says so."""
         try:
             shape = msgspec.convert(body, _Shape)
         except msgspec.ValidationError as error:
             param = str(error).partition("- at `$.")[2].rstrip("`") or None
             raise ApiError(400, "invalid_request", f"{error}.", param=param) from None
 
-        offered = _offered_tools(shape)
+        described = shape.tools or [_Tool(function=function) for function in shape.functions or ()]
+        offered = _schemas_by_name(described)
         schemas = {f"tools[{name}].parameters": schema for name, schema in offered.items() if schema}
         if answer_schema := _answer_schema(shape.response_format):
             schemas["response_format"] = answer_schema
@@ -186,7 +193,7 @@ class ChatRequest:
             raise ApiError(413, "schemas_too_large", "The request's schemas are over 1 MiB in all.")
 
         texts, attachments, tool_rounds = [], 0, 0
-        tokens = schema_bytes // BYTES_PER_TOKEN
+        tokens = schema_bytes // BYTES_PER_TOKEN + count_tokens("".join(tool.words for tool in described))
         for message in shape.messages:
             text = message.content or ""
             if not isinstance(text, str):
@@ -208,7 +215,7 @@ class ChatRequest:
             for_gates=Request(
                 messages=tuple(texts),
                 schema=answer_schema,
-                strict=bool(wanted and wanted.strict),
+                strict=bool(wanted and (strict or wanted.strict)),
                 tools=tools,
                 must_call=must_call,
                 tests=_code_tests(options.tests),

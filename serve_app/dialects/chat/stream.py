@@ -1,5 +1,7 @@
 """Streams and errors as a Chat Completions caller expects them."""
 
+from itertools import count
+
 from serve_app.dialects import sse
 from serve_app.dialects.base import Json
 from serve_app.dialects.chat.assembly import envelope_of
@@ -23,8 +25,15 @@ def error_body(error: ApiError) -> Json:
 class ChunkWriter:
     def __init__(self, request: Json) -> None:
         self._wants_usage = (request.get("stream_options") or {}).get("include_usage")
+        self._thinking_indexes = count()
 
     def write(self, chunks: list[Json]) -> bytes:
+        for chunk in chunks:
+            if blocks := (delta := chunk["choices"][0]["delta"]).get("thinking_blocks"):
+                # OpenAI's SDK joins any list in a delta by `index`, and raises without one.
+                delta["thinking_blocks"] = [
+                    {**block, "index": next(self._thinking_indexes)} for block in blocks
+                ]
         return sse.data_events(chunks)
 
     def finish(self, completion: Json, receipt: Json) -> bytes:

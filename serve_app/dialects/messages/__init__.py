@@ -12,4 +12,5 @@ MESSAGES = Dialect(
     stream_reader=stream.EventReader,
     stream_writer=lambda request: stream.EventWriter(),
     error_body=reply.error_body,
+    schemas_are_strict=True,
 )

@@ -57,7 +57,6 @@ def _block_from_part(part: Json) -> Json:
 
 
 def blocks_from_content(message: Json) -> list[Json]:
-    # Empty text blocks are a 400.
     blocks = [b for b in map(_block_from_part, parts_of(message.get("content"))) if b.get("text") != ""]
     if blocks:
         blocks[-1] |= pick(message, "cache_control")
@@ -95,7 +94,8 @@ def calls_and_thinking(blocks: list[Json]) -> Json:
 
 def blocks_from_assistant(message: Json) -> list[Json]:
     return [
-        *(message.get("thinking_blocks") or ()),
+        # A chat caller's SDK keeps the `index` that a streamed block came with.
+        *(pick(block, *block.keys() - {"index"}) for block in message.get("thinking_blocks") or ()),
         *blocks_from_content({**message, "content": message.get("content") or message.get("refusal")}),
         *map(block_from_call, message.get("tool_calls") or ()),
     ]

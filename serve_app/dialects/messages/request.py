@@ -1,5 +1,6 @@
 """Messages requests, to and from chat."""
 
+from hashlib import sha256
 from typing import Any
 
 import msgspec
@@ -17,9 +18,10 @@ _SHARED = ("model", "max_tokens", "stream", "temperature", "top_p", "top_k", *AN
 _KNOWN = {
     *_SHARED,
     *("messages", "system", "tools", "tool_choice", "stop_sequences", "thinking"),
-    *("output_config", "metadata", "service_tier", "hintgate"),
+    *("output_config", "metadata", "service_tier", "context_management", "hintgate"),
 }
 _CHAT_ONLY = ("logprobs", "logit_bias", "audio", "web_search_options", "functions")
+_MAX_USER_CHARS = 64  # OpenAI refuses a longer `user`.
 _TOOL_CHOICES = {"auto": "auto", "none": "none", "any": "required"}
 _TOOL_CHOICE_TYPES = {chat: own for own, chat in _TOOL_CHOICES.items()}
 
@@ -63,10 +65,18 @@ def _effort_of(thinking: Json, output: Json) -> str | None:
     return output.get("effort") or ("medium" if thinking else None)
 
 
+def _user_of(metadata: Json) -> str | None:
+    user: str | None = metadata.get("user_id")
+    return sha256(user.encode()).hexdigest() if user and len(user) > _MAX_USER_CHARS else user
+
+
 def to_chat(request: Json) -> Json:
     refuse_others(request, _KNOWN)
     output = request.get("output_config") or {}
     refuse_others(output, ("format", "effort"), "output_config.")
+    for edit in (request.get("context_management") or {}).get("edits") or ():
+        if edit.get("keep") != "all":  # Claude Code sends this one, which clears nothing.
+            raise unsupported("context_management", "the gateway does not edit a conversation")
     turns = request["messages"]
     if turns and turns[-1]["role"] == "assistant":
         raise unsupported("messages: a last assistant turn", "not every model can continue one")
@@ -77,7 +87,7 @@ def to_chat(request: Json) -> Json:
     chat["messages"] = [message for turn in turns for message in _turn_to_chat(turn)]
     translated = {
         "stop": request.get("stop_sequences"),
-        "user": (request.get("metadata") or {}).get("user_id"),
+        "user": _user_of(request.get("metadata") or {}),
         "reasoning_effort": _effort_of(request.get("thinking") or {}, output),
         "service_tier": "default" if request.get("service_tier") == "standard_only" else None,
         "tools": [_tool_to_chat(tool) for tool in request.get("tools") or ()],
@@ -96,6 +106,11 @@ def to_chat(request: Json) -> Json:
     return chat
 
 
+def _without_blanks(content: list[Json]) -> list[Json]:
+    """A text block that is all white space is a 400."""
+    return [block for block in content if not block.get("text", "").isspace()]
+
+
 def _turns_from_chat(messages: list[Json]) -> tuple[list[Json], list[Json]]:
     """The system blocks, and turns that alternate, starting with the user."""
     system: list[Json] = []
@@ -103,7 +118,7 @@ def _turns_from_chat(messages: list[Json]) -> tuple[list[Json], list[Json]]:
     for message in messages:
         role = "assistant" if message["role"] == "assistant" else "user"
         if message["role"] in ("system", "developer"):
-            system += blocks.blocks_from_content(message)
+            system += _without_blanks(blocks.blocks_from_content(message))
             continue
         if message["role"] == "tool":
             result: Json = {"type": "tool_result", "tool_use_id": blocks.safe_id(message["tool_call_id"])}
@@ -113,6 +128,7 @@ def _turns_from_chat(messages: list[Json]) -> tuple[list[Json], list[Json]]:
             content = blocks.blocks_from_assistant(message)
         else:
             content = blocks.blocks_from_content(message)
+        content = _without_blanks(content)
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += content
         elif content:

@@ -16,7 +16,7 @@ _KNOWN = {
     *_SHARED,
     *("input", "instructions", "max_output_tokens", "reasoning", "text", "tools", "tool_choice"),
     *("metadata", "include", "store", "background", "truncation", "stream_options", "hintgate"),
-    *("previous_response_id", "conversation"),
+    *("previous_response_id", "conversation", "client_metadata"),
 }
 _NEED_STORED_STATE = ("previous_response_id", "conversation", "store", "background")
 _CHAT_ONLY = ("stop", "logprobs", "logit_bias", "audio", "web_search_options", "functions")
