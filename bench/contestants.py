@@ -17,12 +17,12 @@ from bench.gateway import (
     Gateway,
     eventually,
     free_port,
-    is_listening,
     running,
     serving,
     shipped_config,
 )
 from serve_app.deployments.memory import KEEP_FREED_MEMORY
+from serve_app.launch import is_listening
 
 _OFFLINE = (
     "ANTHROPIC_BETA_HEADERS",

@@ -41,11 +41,6 @@ def eventually(probe: Callable[[], Value | None], timeout_s: float = 30) -> Valu
     return result
 
 
-def is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
 def family(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
     root = psutil.Process(process.pid)
     return [root, *root.children(recursive=True)]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from serve_app.errors import UserError
+from serve_app.errors import UserError, needs_extra
 
 if TYPE_CHECKING:
     from serve_app.pairs import Pair
@@ -37,6 +37,21 @@ def main() -> None:
         commands()
     except (UserError, OSError) as error:
         sys.exit(str(error))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"hintgate {version('hintgate')}")
+        raise typer.Exit
+
+
+@commands.callback()
+def _options(
+    version: Annotated[bool, Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    pass
 
 
 def _show(result: dict[str, Any], as_json: bool, show: Callable[[dict[str, Any]], None]) -> None:
@@ -66,6 +81,7 @@ def init() -> None:
         print(f"{'kept' if target.exists() else 'wrote'} {target}")
         if not target.exists():
             target.write_bytes(source.read_bytes())
+    print("Next: hintgate run configs/prod.yaml")
 
 
 def _checked(path: Path) -> tuple[Any, "Settings"]:
@@ -96,12 +112,15 @@ def run(config: ConfigArgument) -> None:
     """Check a config, fetch its embedded models, and serve it with Ray kept to this machine."""
     from tempfile import TemporaryDirectory
 
-    from serve_app.launch import serve_run
+    from serve_app.launch import is_listening, serve_run
     from serve_app.preflight import download_models
 
     whole, settings = _checked(config)
-    download_models(settings)
     port = (whole.get("http_options") or {}).get("port", 8000)
+    # Serve would share the port with another gateway, and each would get half the requests.
+    if is_listening(int(port)):
+        raise UserError(f"http_options.port: {port} is in use")
+    download_models(settings)
     with TemporaryDirectory() as home:
         raise typer.Exit(serve_run(config, Path(home), port))
 
@@ -189,7 +208,9 @@ def report(
 
             html.write_text(render_page(settings, store, days, request, served=False), encoding="utf-8")
         if request is None:
-            _show(build_report(settings, store, days), as_json, show_report)
+            _show(found := build_report(settings, store, days), as_json, show_report)
+            if not found["requests"]:
+                print(f"The ledger that was read is {store.engine.url.database}.", file=sys.stderr)
         elif row := queries.find_request(store, request):
             print(json.dumps(row, indent=2))
         else:
@@ -203,15 +224,17 @@ def export(
     out: Annotated[typer.FileBinaryWrite, Option(help="Where to write.", lazy=True)] = "-",  # type: ignore[assignment]
 ) -> None:
     """Recorded pairs from a kind's shadow and audit traffic."""
+    from serve_app.cascade.policy import kind_in
     from serve_app.config_file import load
     from serve_app.ledger import queries, shipper
 
-    count = 0
-    with shipper.flushed(load(config).ledger) as store:
+    settings, count = load(config), 0
+    with shipper.flushed(settings.ledger) as store:
         for pair in queries.stored_pairs(store, kind):
             out.write(f"{pair}\n".encode())
             count += 1
     if not count:
+        kind_in(settings, kind)
         raise UserError(
             f"`{kind}` has no stored pairs. It needs `store_content: true`, and `mode: shadow` or an audit."
         )
@@ -277,7 +300,7 @@ def tune(
     from importlib.util import find_spec
 
     if not find_spec("sklearn"):
-        raise UserError("`hintgate tune` needs the `tune` extra")
+        raise UserError(f"`hintgate tune` {needs_extra('tune')}")
     from serve_app.analysis.terminal import show_tuning
     from serve_app.analysis.tuned_config import tune_config
 

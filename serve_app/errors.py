@@ -56,6 +56,10 @@ class UserError(Exception):
     """A wrong config, file or option. The message names it, and is shown without a traceback."""
 
 
+def needs_extra(name: str) -> str:
+    return f"needs the `{name}` extra: run `pip install '.[{name}]'` in hintgate's folder"
+
+
 def log_crash(error: Exception) -> None:
     """Says where, but leaves out the message, which could quote a prompt."""
     log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))

@@ -3,11 +3,13 @@
 import os
 import secrets
 import signal
+import socket
 import subprocess
 import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import gettempdir
 
 import httpx
 
@@ -28,9 +30,14 @@ def quiet_environment(home: Path, base: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def is_serving(url: str) -> bool:
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def is_serving(url: str, timeout_s: float = 2) -> bool:
     try:
-        return httpx.get(f"{url}/v1/models", timeout=2, trust_env=False).status_code in (200, 401)
+        return httpx.get(f"{url}/v1/models", timeout=timeout_s, trust_env=False).status_code in (200, 401)
     except httpx.HTTPError:
         return False
 
@@ -51,12 +58,17 @@ def serve_run(config: Path, home: Path, port: int) -> int:
         environment.setdefault("RAY_AUTH_TOKEN_PATH", str(_users_token()))
     environment.setdefault("HINTGATE_POLICY_DIR", str(config.absolute().parent))
     command = [str(Path(sys.executable).with_name("serve")), "run", str(config)]
+    # A script's `&` ignores SIGINT, which the child would inherit; and that alone stops it cleanly.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, env=environment, start_new_session=True) as server:
         for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(stop, lambda *_: server.send_signal(signal.SIGINT))
         url = f"http://127.0.0.1:{port}"
-        while server.poll() is None and not is_serving(url):
+        # Patient, since Serve logs every caller who leaves while the models load.
+        while server.poll() is None and not is_serving(url, timeout_s=60):
             time.sleep(0.5)
         if server.poll() is None:
-            print(f"\nhintgate is serving at {url}/v1 and {url}/dashboard. Ctrl-C stops it.", flush=True)
+            logs = Path(environment.get("RAY_TMPDIR") or gettempdir(), "ray/session_latest/logs/serve")
+            print(f"\nhintgate is serving at {url}/v1 and {url}/dashboard.", flush=True)
+            print(f"Its logs are in {logs}. Ctrl-C stops it.", flush=True)
     return server.returncode

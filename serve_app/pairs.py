@@ -112,8 +112,8 @@ def blaming_the_line(path: Path, line: int) -> Iterator[None]:
     """Around reading a request from a file, which has no caller to send an error to."""
     try:
         yield
-    except ApiError as error:
-        raise UserError(f"{path}, line {line}: {error.message}") from None
+    except (ApiError, msgspec.ValidationError) as error:
+        raise UserError(f"{path}, line {line}: {error}") from None
 
 
 def read_pairs(path: Path) -> Iterator[Pair]:

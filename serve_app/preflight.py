@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gates.chain import Chain
 from serve_app.cascade.stages import start_gates
-from serve_app.errors import UserError
+from serve_app.errors import UserError, needs_extra
 from serve_app.ledger.location import locate
 from serve_app.providers.model import Model
 from serve_app.settings import DEFAULT_GATES, Settings
@@ -36,7 +36,7 @@ def _model_problems(settings: Settings) -> Iterator[str]:
         except UserError as error:
             yield str(error)
         if model.api == "embedded" and not find_spec("mistralrs"):
-            yield f"models.{name}.api: `embedded` needs the `local` extra"
+            yield f"models.{name}.api: `embedded` {needs_extra('local')}"
         if model.pairs and not Path(model.pairs).is_file():
             yield f"models.{name}.pairs: no such file: {model.pairs}"
 

@@ -1,16 +1,17 @@
 """The gateway's settings: the `args` of its Serve application."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    StringConstraints,
     ValidationError,
     ValidationInfo,
     field_validator,
@@ -25,8 +26,22 @@ from serve_app.providers.quirks import Quirks, Server
 DEFAULT_GATES = ("schema", "tool_args", "truncated", "empty_or_hedged")
 _IMPLIED_GATES = DEFAULT_GATES[:2]
 
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w.:/@-]*$", max_length=100)]
-Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+def _like(pattern: str, wanted: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"must be {wanted}")
+        return text
+
+    return AfterValidator(check)
+
+
+Name = Annotated[str, _like(r"[A-Za-z0-9][\w.:/@-]{0,99}", "up to 100 letters, digits and any of _.:/@-")]
+Variable = Annotated[
+    str, _like(r"[A-Za-z_][A-Za-z0-9_]*", "the name of an environment variable, not its value")
+]
+Url = Annotated[str, _like(r"https?://[^/@\s]+(/\S*)?", "an http:// or https:// address, with no password")]
+Digest = Annotated[str, _like(r"[0-9a-fA-F]{64}", "64 hexadecimal digits")]
 Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0)]
 
@@ -51,7 +66,7 @@ class Price(Section):
 class ModelSettings(Section):
     api: Literal["openai", "openai_responses", "anthropic", "embedded", "recorded"]
     model: str = Field(min_length=1)
-    base_url: Annotated[str, StringConstraints(pattern=r"^https?://[^/@\s]+(/\S*)?$")] | None = None
+    base_url: Url | None = None
     api_key_env: Variable | None = None
     server: Server | None = None
     base_model: str | None = None
@@ -160,7 +175,7 @@ class Budget(Section):
 
 class KeySettings(Section):
     key_env: Variable | None = None
-    sha256: tuple[Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$")], ...] = ()
+    sha256: tuple[Digest, ...] = ()
     optional: bool = False
     admin: bool = False
     kinds: tuple[str, ...] | None = None
@@ -204,7 +219,7 @@ class Settings(Section):
     allow_anonymous: bool = False
     ledger: LedgerSettings = Field(default_factory=LedgerSettings)
     limits: Limits = Field(default_factory=Limits)
-    jaeger_url: Annotated[str, StringConstraints(pattern=r"^https?://")] = "http://localhost:16686"
+    jaeger_url: Url = "http://localhost:16686"
     policy_dir: str | None = None
 
     @field_validator("kinds", mode="before")

@@ -15,14 +15,13 @@ from bench.gateway import (
     ROOT,
     eventually,
     free_port,
-    is_listening,
     ray_environment,
     running,
     serving,
     shipped_config,
     started,
 )
-from serve_app.launch import is_serving
+from serve_app.launch import is_listening, is_serving
 from serve_app.providers.embedded import download
 from tests.support import needs
 from tests.support.client import Client, json_schema
@@ -49,7 +48,11 @@ def test_the_local_config_answers_with_real_models_and_stops_cleanly(tmp_path_fa
     (folder / "local.yaml").write_text(yaml.safe_dump(config))
     environment = ray_environment(folder, {"RAY_TMPDIR": "/tmp"})
     with running(
-        [BIN / "hintgate", "run", "local.yaml"], folder / "log", cwd=folder, env=environment
+        [BIN / "hintgate", "run", "local.yaml"],
+        folder / "log",
+        cwd=folder,
+        env=environment,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),  # As after `&` in a script.
     ) as process:
         eventually(
             lambda: "hintgate is serving" in (folder / "log").read_text() or process.poll() is not None, 900

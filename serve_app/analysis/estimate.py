@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from serve_app.cascade.costs import CacheShare, Costs
 from serve_app.cascade.hints import forms_for
 from serve_app.cascade.policy import policy_of
 from serve_app.config_file import load
 from serve_app.dialects.base import Json
 from serve_app.dialects.chat.request import ChatRequest, count_tokens, output_cap
+from serve_app.dialects.chat.usage import Usage
 from serve_app.errors import UserError
-from serve_app.pairs import blaming_the_line, read_lines
+from serve_app.pairs import Recorded, blaming_the_line, read_lines
 from serve_app.providers.calls import HintChoice
 from serve_app.providers.prices import Prices
 from serve_app.settings import HintSettings, Price
@@ -75,14 +78,11 @@ def shapes_in(path: Path, output_tokens: int) -> Shapes:
     for line, body in read_lines(path, Json):
         with blaming_the_line(path, line):
             request = ChatRequest.parse(body)
-        match body:
-            case {"strong": {"usage": {"completion_tokens": int(written)}}}:
-                pass
-            case {"strong": {"text": str(text)}}:
-                written = count_tokens(text)
-            case _:
-                written = min(output_cap(body) or output_tokens, output_tokens)
-        shapes[request.input_tokens, written] += 1
+            strong = msgspec.convert(body.get("strong"), Recorded | None) or Recorded()
+        usage = Usage.from_chat(strong.chat_usage() or {})
+        usual = min(output_cap(body) or output_tokens, output_tokens)
+        written = usage.output_tokens or (usual if strong.text is None else count_tokens(strong.text))
+        shapes[usage.input_tokens or request.input_tokens, written] += 1
     return shapes
 
 

@@ -95,6 +95,7 @@ def _kind(sums: Sums, kind: KindSettings | None) -> dict[str, Any]:
         **_money(sums[SPEND]),
         "latency_s": _percentiles(sums["latency"]),
         "disagreement": disagreement,
+        "max_disagreement": kind.audit.max_disagreement if kind else None,
         "not_comparable": int(audit["not_comparable"]),
         "correctness_checked": has_gate or disagreement is not None,
         "shadow": _shadow(sums, disagreement, kind),

@@ -118,7 +118,8 @@ def show_report(report: Result) -> None:
             _show_cascade(shadow, "    ")
         if kind["disagreement"]:
             console.print(
-                f"  accepted answers that disagree with the strong model: {rate(kind['disagreement'])}"
+                f"  accepted answers that disagree with the strong model: {rate(kind['disagreement'])}; "
+                f"the limit is {percent(kind['max_disagreement'])}"
             )
         elif not kind["correctness_checked"] and kind["mode"] != "strong":
             console.print("  nothing checks that its answers are right", style="yellow")
@@ -203,5 +204,7 @@ def show_tuning(result: Result) -> None:
     }
     console.print(verdicts[result["verdict"]], style="green" if result["verdict"] == "promised" else "yellow")
     console.print(f"The kind is written with `mode: {result['mode']}`.")
+    if result["verdict"] != "promised":
+        console.print("This policy is for `replay` only. Go on serving your own config.", style="yellow")
     for note in result["notes"]:
         console.print(note, style="yellow")

@@ -38,7 +38,7 @@ def _error_of(result: Result, responder: Responder) -> ApiError | None:
     return ApiError(
         failure.status,
         failure.code,
-        failure.message,
+        f"{draft.model.name}: {failure.message}" if failure.fault == "unavailable" else failure.message,
         param=failure.param,
         retry_after_s=failure.retry_after_s,
         final=failure.code in ("provider_auth", "provider_quota"),

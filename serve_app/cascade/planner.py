@@ -82,7 +82,8 @@ class Planner:
             return Plan("hint", "the kind buys its hints first", self._hints()[0])
         cheap_allowed = self.trusts_cheap
         if cheap_allowed and self.evidence.requests < _REQUESTS_TO_TRUST:
-            return Plan("cheap", "cheap first until there is evidence")
+            why = "until there is evidence" if self.kind.learn else "since the kind does not learn"
+            return Plan("cheap", f"cheap first {why}")
         if cheap_allowed and self._cheap_first_is_plainly_best(self.bucket):
             return Plan("cheap", "cheap first costs least")
 

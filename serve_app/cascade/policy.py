@@ -54,7 +54,11 @@ def models_of(settings: Settings) -> dict[str, Model]:
     return {name: Model(name, model, is_strong=name in strong) for name, model in settings.models.items()}
 
 
-def policy_of(settings: Settings, kind: str) -> Policy:
+def kind_in(settings: Settings, kind: str) -> KindSettings:
     if kind not in settings.kinds:
         raise UserError(f"`{kind}` is not a kind; the config has {', '.join(settings.kinds)}")
-    return Policy(kind, settings.kinds[kind], models_of(settings))
+    return settings.kinds[kind]
+
+
+def policy_of(settings: Settings, kind: str) -> Policy:
+    return Policy(kind, kind_in(settings, kind), models_of(settings))

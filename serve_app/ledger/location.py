@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
-from serve_app.errors import UserError
+from serve_app.errors import UserError, needs_extra
 from serve_app.settings import LedgerSettings
 
 _SQLITE = "sqlite:///"
@@ -46,7 +46,7 @@ def locate(settings: LedgerSettings) -> Location:
         if not settings.url_env and (parts.password or "password" in parse_qs(parts.query)):
             raise UserError(f"{place}: Ray logs this; put a URL with a password in `url_env`")
         if not find_spec("psycopg"):
-            raise UserError(f"{place}: PostgreSQL needs the `postgres` extra")
+            raise UserError(f"{place}: PostgreSQL {needs_extra('postgres')}")
         url = f"postgresql+psycopg:{url.partition(':')[2]}"
         identity, beside = parts.netloc.rpartition("@")[2] + parts.path, Path.cwd()
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import httpx
 
-from bench.gateway import eventually, free_port, is_listening, running
+from bench.gateway import eventually, free_port, running
+from serve_app.launch import is_listening
 from tests.support import needs
 
 _OTHER_PORTS = """query.grpc-server.host-port admin.http.host-port http-server.host-port

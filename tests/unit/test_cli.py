@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 from typer.testing import CliRunner
 
 from bench.gateway import BIN
@@ -69,6 +71,28 @@ def test_init_writes_configs_and_keeps_those_that_exist(tmp_path, monkeypatch):
         1,
         "applications: none has `import_path: serve_app:build`\n",
     )
+
+
+def test_run_refuses_a_port_that_is_in_use(config):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        config.write_text(
+            yaml.safe_dump(yaml.safe_load(config.read_text()) | {"http_options": {"port": port}})
+        )
+        with pytest.raises(UserError, match=f"{port} is in use"):
+            say("run", config)
+
+
+def test_the_version_and_a_misspelt_kind_are_named(config):
+    assert say("--version").startswith("hintgate 0.")
+    with pytest.raises(UserError, match="`jbo` is not a kind"):
+        say("export", "--config", config, "--kind", "jbo")
+
+
+def test_estimate_takes_the_tokens_that_pairs_recorded(pairs):
+    edit(pairs, lambda row: row["strong"].update(usage={"prompt_tokens": 400, "completion_tokens": 70}))
+    found = ask("estimate", pairs)
+    assert (found["input_tokens"], found["output_tokens"]) == (400, 70)
 
 
 def test_estimate_reproduces_the_methods_figures(tmp_path):
