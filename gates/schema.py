@@ -9,7 +9,7 @@ from pydantic import field_validator
 
 from gates import json_text
 from gates.base import PASS, Answer, Gate, Request, Verdict
-from gates.schema_validation import violation, warm_up
+from gates.schema_validation import violation
 from gates.schema_vetting import find_flaw
 
 
@@ -35,9 +35,6 @@ class Schema(Gate):
 
     def is_binding(self, request: Request) -> bool:
         return request.strict
-
-    async def start(self) -> None:
-        await warm_up()
 
     def _parse(self, text: str) -> tuple[Any, str]:
         try:

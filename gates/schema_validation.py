@@ -74,10 +74,6 @@ def _first_violation(schema: bytes, value: Any) -> str | None:
     return f"breaks `{error.validator or 'false'}`: at #/{place[:120]}"
 
 
-async def warm_up() -> None:
-    await _workers.run(_first_violation, b"{}", None, timeout_s=10)
-
-
 async def violation(schema: bytes, value: Any, chars: int) -> str | None:
     """How `value`, parsed from `chars` characters, breaks the schema, or None."""
     work = chars * len(schema)

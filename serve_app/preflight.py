@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from gates.chain import Chain
 from serve_app.cascade.stages import start_gates
 from serve_app.errors import UserError, needs_extra
 from serve_app.ledger.location import locate
 from serve_app.providers.model import Model
-from serve_app.settings import DEFAULT_GATES, Settings
+from serve_app.settings import Settings
 
 
 def _secret_problems(settings: Settings) -> Iterator[str]:
@@ -43,10 +42,8 @@ def _model_problems(settings: Settings) -> Iterator[str]:
 
 def _gate_problems(settings: Settings) -> Iterator[str]:
     for kind_name, kind in settings.kinds.items():
-        # The default gates need nothing from the machine, and starting them takes a process.
-        others = {name: gate for name, gate in kind.chain().gates.items() if name not in DEFAULT_GATES}
         try:
-            asyncio.run(start_gates(kind_name, Chain(others)))
+            asyncio.run(start_gates(kind_name, kind.chain()))
         except UserError as error:
             yield str(error)
 

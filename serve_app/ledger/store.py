@@ -19,6 +19,8 @@ from serve_app.ledger.totals import KEY_SPEND, sum_up
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _MIGRATION_LOCK = 0x68696E74
 _PRUNE_BATCH = 5000
+# Each count of rows is a statement of its own, which the driver compiles and keeps with its values.
+_ROWS_PER_INSERT = 32
 _POSTGRES_OPTIONS = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
 
 
@@ -52,7 +54,13 @@ class Store:
         self._is_sqlite = url.startswith("sqlite")
         # No implicit transactions in SQLite: `_writing` starts them with the lock it needs.
         options = {"timeout": 10, "isolation_level": None} if self._is_sqlite else _POSTGRES_OPTIONS
-        self.engine = sql.create_engine(url, connect_args=options, pool_pre_ping=True, hide_parameters=True)
+        self.engine = sql.create_engine(
+            url,
+            connect_args=options,
+            pool_pre_ping=True,
+            hide_parameters=True,
+            insertmanyvalues_page_size=_ROWS_PER_INSERT,
+        )
         self._insert: Any = sqlite.insert if self._is_sqlite else postgresql.insert
         self._migrated = False
         if self._is_sqlite:
