@@ -3,11 +3,13 @@
 import argparse
 import asyncio
 import json
+import signal
 import subprocess
 import time
-from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from statistics import median
 
 import httpx
@@ -21,39 +23,78 @@ from bench.workloads import Workload, workloads
 from serve_app.config_file import DEPLOYMENTS
 
 Results = dict[str, list[Figures]]
+Measure = Callable[[str], Figures]
 
 _MAIN, _ALONE, _STREAMS = "12 KB with a schema", "one connection", "500-chunk streams"
-_IDLE, _AFTER, _RESTED = "idle", "right after the last row", "30 s later"
+_FIRST_TOKEN, _IN_FLIGHT = "first token", "in flight"
+_IDLE, _AFTER, _RESTED = "idle", "right after the last row", "100 s later"
 _UNDER_LOAD = {"after 15 s of the 12 KB load": 15, "after 45 s more": 45}
 _WORKER_COUNTS = (1, 2, 3)
 
 
-def _time_all(
-    url: str, process: subprocess.Popen[bytes], loads: dict[str, Workload], options: argparse.Namespace
-) -> Results:
-    time.sleep(10)
-    results: Results = {}
+class _Side:
+    def __init__(self, url: str, process: subprocess.Popen[bytes]) -> None:
+        self.url = url
+        self.process = process
+        self.results: Results = defaultdict(list)
 
-    def weigh(moment: str) -> None:
-        results[moment] = [{"mb": memory_mb(process)}]
+    def run(self, measure: Measure) -> Figures:
+        figures = measure(self.url)
+        time.sleep(1)  # The requests that wrk abandons must not weigh on the next round.
+        return figures
 
-    weigh(_IDLE)
-    for moment, seconds in _UNDER_LOAD.items():
-        clients.closed_loop(url, loads[_MAIN], seconds)
-        weigh(moment)
-    for name, workload in loads.items():
-        clients.closed_loop(url, workload, 2)
-        results[name] = []
+    def _weigh(self, moment: str) -> None:
+        self.results[moment] = [{"mb": memory_mb(self.process)}]
+
+    def settle_in(self, workload: Workload) -> None:
+        time.sleep(10)
+        self._weigh(_IDLE)
+        for moment, seconds in _UNDER_LOAD.items():
+            clients.closed_loop(self.url, workload, seconds)
+            self._weigh(moment)
+
+    def fill_and_rest(self, workload: Workload) -> None:
+        self.results[_IN_FLIGHT] = [asyncio.run(clients.many_in_flight(self.url, workload))]
+        self._weigh(_AFTER)
+        time.sleep(100)
+        self._weigh(_RESTED)
+
+
+@contextmanager
+def _frozen(side: _Side) -> Iterator[None]:
+    members = family(side.process)
+
+    def tell(what: signal.Signals) -> None:
+        for member in members:
+            with suppress(psutil.Error):
+                member.send_signal(what)
+
+    tell(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        tell(signal.SIGCONT)
+        time.sleep(2)  # For the timers that fell due meanwhile.
+
+
+def _alternate(ours: _Side, theirs: _Side, loads: dict[str, Workload], options: argparse.Namespace) -> None:
+    """Round by round, since a machine's speed drifts. An idle Ray is not idle, so it is frozen meanwhile."""
+
+    def run_theirs(name: str, measure: Measure) -> Figures:
+        if name in loads and loads[name].ours_only:
+            return ours.run(partial(clients.closed_loop, workload=loads[_MAIN], seconds=options.seconds))
+        with _frozen(ours):
+            return theirs.run(measure)
+
+    measures: dict[str, Measure] = {
+        name: partial(clients.closed_loop, workload=workload, seconds=options.seconds)
+        for name, workload in loads.items()
+    }
+    measures[_FIRST_TOKEN] = lambda url: asyncio.run(clients.first_token(url))
+    for name, measure in measures.items():
         for _ in range(options.rounds):
-            time.sleep(1)  # The requests that wrk abandons must not weigh on the next round.
-            results[name].append(clients.closed_loop(url, workload, options.seconds))
-        time.sleep(2)
-    results["first token"] = [asyncio.run(clients.first_token(url)) for _ in range(options.rounds)]
-    results["in flight"] = [asyncio.run(clients.many_in_flight(url, loads[_MAIN]))]
-    weigh(_AFTER)
-    time.sleep(30)
-    weigh(_RESTED)
-    return results
+            theirs.results[name].append(run_theirs(name, measure))
+            ours.results[name].append(ours.run(measure))
 
 
 def _cpu_us_a_request(gateway: Gateway, workload: Workload, seconds: int) -> dict[str, int]:
@@ -82,17 +123,18 @@ def _best_worker_count(provider_url: str, workload: Workload, seconds: int) -> i
 
 
 def _row(name: str, ours: list[Figures], theirs: list[Figures], read: Callable[[Figures], float]) -> str:
-    """Medians; the ratio's spread runs from the least to the most that any two rounds give."""
+    """Medians. Each round gives one ratio."""
     a, b = list(map(read, ours)), list(map(read, theirs))
     failed = [int(sum(figures.get("failed", 0) for figures in side)) for side in (ours, theirs)]
-    ratio = f"{median(a) / median(b):.2f} ({min(a) / max(b):.2f} to {max(a) / min(b):.2f})"
+    ratios = [one / other for one, other in zip(a, b, strict=True)]
+    ratio = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
     return f"| {name} | {median(a):,.1f} | {median(b):,.1f} | {ratio} | {failed[0]}, {failed[1]} |"
 
 
 def _print_table(ours: Results, theirs: Results, direct: Results, loads: dict[str, Workload]) -> None:
     def row(title: str, name: str, figure: str, scale: float = 1) -> None:
         floor = direct[name][0][figure] if name in direct else 0
-        print(_row(title, ours[name], theirs.get(name) or ours[_MAIN], lambda f: (f[figure] - floor) * scale))
+        print(_row(title, ours[name], theirs[name], lambda f: (f[figure] - floor) * scale))
 
     print("| Workload | hintgate | LiteLLM | Ratio (spread) | Failed |\n|---|--:|--:|--:|--:|")
     for name, workload in loads.items():
@@ -103,16 +145,16 @@ def _print_table(ours: Results, theirs: Results, direct: Results, loads: dict[st
             row(f"{name}, chunks/s", name, "per_s", STREAM_CHUNKS)
         else:
             row(f"{name}, requests/s{' (against our chat route)' * workload.ours_only}", name, "per_s")
-    row("first token, added ms", "first token", "p50_ms")
-    row("2,000 in flight, added p99 ms", "in flight", "p99_ms")
+    row("first token, added ms", _FIRST_TOKEN, "p50_ms")
+    row("2,000 in flight, added p99 ms", _IN_FLIGHT, "p99_ms")
     for name in (_IDLE, *_UNDER_LOAD, _AFTER, _RESTED):
         row(f"memory in MB, {name}", name, "mb")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=5)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--workers", type=int, help="LiteLLM's workers; by default its best of 1, 2 and 3")
     options = parser.parse_args()
@@ -121,18 +163,20 @@ def main() -> None:
     with contestants.instant_provider() as provider_url:
         direct = {
             _ALONE: [clients.closed_loop(provider_url, loads[_ALONE], 2)],
-            "first token": [asyncio.run(clients.first_token(provider_url))],
+            _FIRST_TOKEN: [asyncio.run(clients.first_token(provider_url))],
         }
         workers = options.workers or _best_worker_count(provider_url, loads[_MAIN], options.seconds)
-        with contestants.litellm(provider_url, workers) as (url, process):
-            theirs = _time_all(url, process, {n: w for n, w in loads.items() if not w.ours_only}, options)
-        with contestants.hintgate(provider_url) as gateway:
-            ours = _time_all(gateway.url, gateway.process, loads, options)
-            cpu_us = _cpu_us_a_request(gateway, loads[_MAIN], options.seconds)
-            time.sleep(3)
-            report = json.loads(gateway.hintgate("report", "--config", "config.yaml", "--json"))
+        with contestants.litellm(provider_url, workers) as started:
+            (theirs := _Side(*started)).settle_in(loads[_MAIN])
+            with contestants.hintgate(provider_url) as gateway:
+                (ours := _Side(gateway.url, gateway.process)).settle_in(loads[_MAIN])
+                _alternate(ours, theirs, loads, options)
+                cpu_us = _cpu_us_a_request(gateway, loads[_MAIN], options.seconds)
+                ours.fill_and_rest(loads[_MAIN])
+                report = json.loads(gateway.hintgate("report", "--config", "config.yaml", "--json"))
+            theirs.fill_and_rest(loads[_MAIN])
         traces = httpx.get(f"{provider_url}/counts").json()["traces"]
-    _print_table(ours, theirs, direct, loads)
+    _print_table(ours.results, theirs.results, direct, loads)
     print(f"\nLiteLLM: {workers} workers. hintgate: {report['requests']:,} rows, {traces:,} traces.")
     print("CPU a request, in µs:", cpu_us)
     print("Outcomes:", {name: kind["outcomes"] for name, kind in report["kinds"].items()})
