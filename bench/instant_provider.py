@@ -98,7 +98,7 @@ class _Connection(asyncio.Protocol):
         elif b"REFUSED" not in body or b"<opening>" in body:
             self._write(_GOOD)
         else:
-            self._write(_BAD if b"luna" in body else _HINT if b"max_completion_tokens" in body else _GOOD)
+            self._write(_BAD if b"-luna" in body else _HINT if b"max_completion_tokens" in body else _GOOD)
 
     def _stream(self, position: int) -> None:
         """One write for each chunk, as a real server does."""
