@@ -241,5 +241,10 @@ def test_with_sqlite_every_router_runs_on_the_head(cluster, provider):
     application = cluster.config["applications"][0]
     application["deployments"] = [{"name": "Router", "num_replicas": 2, "autoscaling_config": None}]
     cluster.serve_api("PUT", cluster.config)
-    eventually(lambda: [r["node_id"] for r in cluster.replicas("Router")] == [FAKE_HEAD_NODE_ID] * 2, 300)
+
+    def nodes():
+        is_running = cluster.status()["status"] == "RUNNING"
+        return is_running and [replica["node_id"] for replica in cluster.replicas("Router")]
+
+    eventually(lambda: nodes() == [FAKE_HEAD_NODE_ID] * 2, 180)
     assert Client(cluster.url)(provider.script()).status == 200
