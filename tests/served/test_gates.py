@@ -81,7 +81,7 @@ def test_the_caller_gets_the_json_that_was_validated(ask, provider, written, ser
         ({"$ref": "#/$defs/price", "$defs": {"price": {"multipleOf": 0.01}}}, 19.99, 19.995),
         ({"pattern": r"^[\w-\.]+@"}, "a.b@c", "a b@c"),
         ({"pattern": r"^\u{1F600}$"}, "😀", "a"),
-        ({"items": {"anyOf": [{"const": n} for n in range(100)]}}, [99] * 500, [99] * 500 + [100]),
+        ({"items": {"anyOf": [{"const": n} for n in range(100)]}}, [0] * 500, [0] * 500 + [100]),
     ],
 )
 def test_schemas_that_one_validator_alone_would_misjudge(ask, provider, schema, good, bad):

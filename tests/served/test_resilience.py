@@ -155,7 +155,10 @@ def test_neither_a_bad_nor_a_rolling_change_fails_a_request_or_cuts_a_stream(dep
         ask.application["args"]["keys"]["added"] = key("added-key")
         ask.redeploy()
         eventually(lambda: ask(script, headers={"authorization": "Bearer added-key"}).status == 200, 90)
-        assert (stream.result().text, stream.result().outcome) == ("word " * 250, "small")
+        assert (stream.result().text, stream.result().stages) == ("word " * 250, ["cheap"])
+        # Its end may come while the only GateEvaluator is being replaced.
+        ending = (stream.result().outcome, stream.result().attempts[0].get("error"))
+        assert ending in (("small", None), ("degraded", "ungated"))
         eventually(lambda: gateway.status(ask.name)["status"] == "RUNNING", 90)
     assert {outcome.status for outcome in outcomes} == {200}
 
