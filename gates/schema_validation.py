@@ -61,13 +61,13 @@ def _conforms(schema: bytes, value: Any) -> bool:
 
 
 def _first_violation(schema: bytes, value: Any) -> str | None:
-    if is_tame(schema) and _conforms(schema, value):
+    if (tame := is_tame(schema)) and _conforms(schema, value):
         return None
     try:
         error = next(_validator(schema).iter_errors(value), None)
     except regex.error:  # A pattern that only JavaScript takes.
         return None if _conforms(schema, value) else "breaks the schema"
-    if error is None or _conforms(schema, value):
+    if error is None or (not tame and _conforms(schema, value)):
         return None
     # The error's own message quotes the answer; the place in the schema does not.
     place = "/".join(map(str, error.absolute_schema_path))

@@ -42,10 +42,11 @@ def _model_problems(settings: Settings) -> Iterator[str]:
 
 def _gate_problems(settings: Settings) -> Iterator[str]:
     for kind_name, kind in settings.kinds.items():
-        try:
-            asyncio.run(start_gates(kind_name, kind.chain()))
-        except UserError as error:
-            yield str(error)
+        for name, gate in kind.chain().gates.items():
+            try:
+                asyncio.run(start_gates(kind_name, {name: gate}))
+            except UserError as error:
+                yield str(error)
 
 
 def preflight(settings: Settings) -> None:

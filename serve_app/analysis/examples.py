@@ -70,7 +70,7 @@ class Examiner:
 
     async def examine(self, path: Path, pairs: Iterable[tuple[int, Pair]]) -> list[Example]:
         """Rows that cannot be graded are counted and left out."""
-        await start_gates(self._policy.kind, self._chain)
+        await start_gates(self._policy.kind, self.kept)
         examples = []
         for line, pair in pairs:
             self.rows += 1

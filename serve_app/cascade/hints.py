@@ -57,7 +57,7 @@ def retry_body(body: Json, form: Form, hint: str, hint_tokens: int) -> Json:
     return {**body, "messages": [*earlier, {**last, "content": noted}]}
 
 
-def continuation(hint: str, text: str) -> str:
+def _continuation(hint: str, text: str) -> str:
     """What a prefilled model added. Some servers repeat the opening and some do not."""
     repeated, opening = text.lstrip(), hint.lstrip()
     return repeated.removeprefix(opening) if repeated.startswith(opening) else text
@@ -66,5 +66,5 @@ def continuation(hint: str, text: str) -> str:
 def joined(hint: str, completion: Json) -> Json:
     """A prefilled answer, whole."""
     [choice] = completion["choices"]
-    text = hint + continuation(hint, choice["message"].get("content") or "")
+    text = hint + _continuation(hint, choice["message"].get("content") or "")
     return {**completion, "choices": [{**choice, "message": {**choice["message"], "content": text}}]}

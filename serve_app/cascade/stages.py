@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
-from gates.base import Answer, Request
-from gates.chain import Chain, Judgement, Subject
+from gates.base import Answer, Gate, Request
+from gates.chain import Judgement, Subject
 from serve_app.cascade.difficulty import Difficulty, shipped_weights
 from serve_app.errors import UserError
 from serve_app.providers.calls import Call, OnProgress, Reply
@@ -71,8 +71,8 @@ class LocalBucketer:
         return (self._tuned.get(question.kind) or self._shipped).judge(question.text)
 
 
-async def start_gates(kind: str, chain: Chain) -> None:
-    for name, gate in chain.gates.items():
+async def start_gates(kind: str, gates: Mapping[str, Gate]) -> None:
+    for name, gate in gates.items():
         try:
             await gate.start()
         except ValueError as error:
@@ -85,7 +85,7 @@ class LocalGates:
 
     async def start(self) -> None:
         for kind, chain in self._chains.items():
-            await start_gates(kind, chain)
+            await start_gates(kind, chain.gates)
 
     async def __call__(self, case: Case) -> list[Judgement]:
         chain = self._chains[case.kind]

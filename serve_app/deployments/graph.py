@@ -13,7 +13,7 @@ from serve_app.deployments.memory import KEEP_FREED_MEMORY
 from serve_app.deployments.models import CheapModel, StrongModel
 from serve_app.deployments.router import Router
 from serve_app.errors import UserError
-from serve_app.ledger.location import locate
+from serve_app.ledger.location import is_sqlite, locate
 from serve_app.preflight import download_models, preflight
 
 LONGEST_REQUEST_S = 900
@@ -64,7 +64,7 @@ def build_graph(args: dict[str, Any]) -> serve.Application:
     cheap = [(m.name, m.settings_json) for m in models if m.name in cheap_names or not m.is_strong]
     strong = [(m.name, m.settings_json) for m in models if m.is_strong]
     # Routers on other nodes would each keep a SQLite file, and a budget, of their own.
-    place = _HEAD_NODE if locate(settings.ledger).is_sqlite else _ANY_NODE
+    place = _HEAD_NODE if is_sqlite(locate(settings.ledger).url) else _ANY_NODE
     router = _deployment(Router, target_jobs=1000, place=place, user_config={"force_strong": []})
     return router.bind(
         settings,

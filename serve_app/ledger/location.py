@@ -18,9 +18,9 @@ class Location(NamedTuple):
     url: str
     spool_dir: Path
 
-    @property
-    def is_sqlite(self) -> bool:
-        return self.url.startswith(_SQLITE)
+
+def is_sqlite(url: str) -> bool:
+    return url.startswith(_SQLITE)
 
 
 def locate(settings: LedgerSettings) -> Location:
@@ -30,7 +30,7 @@ def locate(settings: LedgerSettings) -> Location:
         if not url:
             raise UserError(f"{place}: the variable {settings.url_env} is not set")
 
-    if url.startswith(_SQLITE):
+    if is_sqlite(url):
         file = Path(url.removeprefix(_SQLITE)).absolute()
         if (
             file.is_dir()

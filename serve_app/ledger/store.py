@@ -13,6 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from serve_app.cascade.evidence import Evidence
 from serve_app.errors import UserError
 from serve_app.ledger import tables
+from serve_app.ledger.location import is_sqlite
 from serve_app.ledger.records import Record, RequestRecord, SideRun
 from serve_app.ledger.totals import KEY_SPEND, sum_up
 
@@ -51,7 +52,7 @@ def _use_write_ahead_log(connection: Any, _: object) -> None:
 
 class Store:
     def __init__(self, url: str) -> None:
-        self._is_sqlite = url.startswith("sqlite")
+        self._is_sqlite = is_sqlite(url)
         # No implicit transactions in SQLite: `_writing` starts them with the lock it needs.
         options = {"timeout": 10, "isolation_level": None} if self._is_sqlite else _POSTGRES_OPTIONS
         self.engine = sql.create_engine(
