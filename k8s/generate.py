@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from serve_app.config_file import application_in, read_yaml, settings_in
-from serve_app.deployments.graph import REPLICA_ENVIRONMENT
+from serve_app.deployments.memory import KEEP_FREED_MEMORY
 from serve_app.errors import UserError
 from serve_app.settings import merged
 
@@ -28,10 +28,10 @@ _SIZES = {
 }
 
 
-def _for_cluster(deployment: dict[str, Any], replica_environment: dict[str, str]) -> Any:
+def _for_cluster(deployment: dict[str, Any]) -> Any:
     cpus, most = _SIZES[deployment["name"]]
     sized = {
-        "ray_actor_options": {"num_cpus": cpus, "runtime_env": {"env_vars": replica_environment}},
+        "ray_actor_options": {"num_cpus": cpus, "runtime_env": {"env_vars": KEEP_FREED_MEMORY}},
         # Spread, so that no stage is lost with one pod.
         "max_replicas_per_node": 1,
         "autoscaling_config": {"min_replicas": 2, "max_replicas": most, "upscale_delay_s": 15},
@@ -48,7 +48,7 @@ def generated() -> dict[str, str]:
     del application["runtime_env"]
     ledger = application["args"].get("ledger", {})
     application["args"]["ledger"] = {name: value for name, value in ledger.items() if name != "url"} | _LEDGER
-    application["deployments"] = [_for_cluster(d, REPLICA_ENVIRONMENT) for d in application["deployments"]]
+    application["deployments"] = [_for_cluster(d) for d in application["deployments"]]
     settings_in(config, FOLDER)
     # Through JSON, to write out what YAML anchors share.
     text = yaml.safe_dump(json.loads(json.dumps(config)), sort_keys=False)

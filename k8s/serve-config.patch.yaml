@@ -53,7 +53,6 @@ spec:
           num_cpus: 1
           runtime_env:
             env_vars:
-              RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: '268435456'
               MALLOC_MMAP_THRESHOLD_: '33554432'
               MALLOC_TRIM_THRESHOLD_: '134217728'
               MALLOC_ARENA_MAX: '2'
@@ -70,7 +69,6 @@ spec:
           num_cpus: 0.5
           runtime_env:
             env_vars:
-              RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: '268435456'
               MALLOC_MMAP_THRESHOLD_: '33554432'
               MALLOC_TRIM_THRESHOLD_: '134217728'
               MALLOC_ARENA_MAX: '2'
@@ -87,7 +85,6 @@ spec:
           num_cpus: 1
           runtime_env:
             env_vars:
-              RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: '268435456'
               MALLOC_MMAP_THRESHOLD_: '33554432'
               MALLOC_TRIM_THRESHOLD_: '134217728'
               MALLOC_ARENA_MAX: '2'
@@ -104,7 +101,6 @@ spec:
           num_cpus: 1
           runtime_env:
             env_vars:
-              RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: '268435456'
               MALLOC_MMAP_THRESHOLD_: '33554432'
               MALLOC_TRIM_THRESHOLD_: '134217728'
               MALLOC_ARENA_MAX: '2'
@@ -121,7 +117,6 @@ spec:
           num_cpus: 0.5
           runtime_env:
             env_vars:
-              RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: '268435456'
               MALLOC_MMAP_THRESHOLD_: '33554432'
               MALLOC_TRIM_THRESHOLD_: '134217728'
               MALLOC_ARENA_MAX: '2'

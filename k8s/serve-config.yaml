@@ -47,7 +47,6 @@ applications:
       num_cpus: 1
       runtime_env:
         env_vars:
-          RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: '268435456'
           MALLOC_MMAP_THRESHOLD_: '33554432'
           MALLOC_TRIM_THRESHOLD_: '134217728'
           MALLOC_ARENA_MAX: '2'
@@ -64,7 +63,6 @@ applications:
       num_cpus: 0.5
       runtime_env:
         env_vars:
-          RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: '268435456'
           MALLOC_MMAP_THRESHOLD_: '33554432'
           MALLOC_TRIM_THRESHOLD_: '134217728'
           MALLOC_ARENA_MAX: '2'
@@ -81,7 +79,6 @@ applications:
       num_cpus: 1
       runtime_env:
         env_vars:
-          RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: '268435456'
           MALLOC_MMAP_THRESHOLD_: '33554432'
           MALLOC_TRIM_THRESHOLD_: '134217728'
           MALLOC_ARENA_MAX: '2'
@@ -98,7 +95,6 @@ applications:
       num_cpus: 1
       runtime_env:
         env_vars:
-          RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: '268435456'
           MALLOC_MMAP_THRESHOLD_: '33554432'
           MALLOC_TRIM_THRESHOLD_: '134217728'
           MALLOC_ARENA_MAX: '2'
@@ -115,7 +111,6 @@ applications:
       num_cpus: 0.5
       runtime_env:
         env_vars:
-          RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: '268435456'
           MALLOC_MMAP_THRESHOLD_: '33554432'
           MALLOC_TRIM_THRESHOLD_: '134217728'
           MALLOC_ARENA_MAX: '2'

@@ -73,10 +73,6 @@ class Intake:
         self.requests = 0
         self._bytes = 0
 
-    @property
-    def mean_body_mb(self) -> float:
-        return self._bytes / _MB / max(self.requests, 1)
-
     def check_size(self, size: int) -> None:
         if size > self._limits.body_mb * _MB:
             raise ApiError(413, "request_too_large", f"The body is over {self._limits.body_mb:g} MiB.")

@@ -115,9 +115,7 @@ class Caller:
         draft = Draft(stage, model, hint)
         self.drafts.append(draft)
         input_tokens = self._request.input_tokens
-        call = Call(
-            stage, model.name, model.settings_json, body, input_tokens, self._request.size, bool(relay), hint
-        )
+        call = Call(stage, model.name, model.settings_json, body, input_tokens, bool(relay), hint)
         is_strong = stage in ("hint", "strong") or (stage == "pinned" and model.is_strong)
         send = self._stages.strong if is_strong else self._stages.cheap
         started, failure = time.monotonic(), _CANCELLED

@@ -17,10 +17,6 @@ class Question(Struct, frozen=True):
     kind: str
     text: str
 
-    @property
-    def size(self) -> int:
-        return len(self.text)
-
 
 class Case(Struct, frozen=True):
     kind: str
@@ -28,12 +24,6 @@ class Case(Struct, frozen=True):
     answers: tuple[Answer, ...]
     """One for each choice."""
     subject: Subject = "answer"
-
-    @property
-    def size(self) -> int:
-        request = self.request
-        parts = (request.schema, *request.tools.values(), *(text for _, text in request.messages))
-        return sum(map(len, filter(None, parts))) + sum(len(answer.text) for answer in self.answers)
 
 
 class StageLostError(Exception):

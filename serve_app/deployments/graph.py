@@ -17,11 +17,6 @@ from serve_app.ledger.location import is_sqlite, locate
 from serve_app.preflight import download_models, preflight
 
 LONGEST_REQUEST_S = 900
-REPLICA_ENVIRONMENT = {
-    # Above the largest body that `limits.body_mb` can allow; the fast path's own cap is 4 MB.
-    "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(256 * 2**20),
-    **KEEP_FREED_MEMORY,
-}
 # Small enough for two cores. A cluster's config gives honest figures.
 _ANY_NODE: dict[str, Any] = {"num_cpus": 0.1}
 _HEAD_NODE: dict[str, Any] = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}
@@ -32,7 +27,7 @@ def _deployment(
 ) -> serve.Deployment:
     return serve.deployment(
         name=stage.__name__,
-        ray_actor_options={**place, "runtime_env": {"env_vars": REPLICA_ENVIRONMENT}},
+        ray_actor_options={**place, "runtime_env": {"env_vars": KEEP_FREED_MEMORY}},
         # The Router's own limits bound the work, and refuse the rest in the caller's dialect.
         max_ongoing_requests=100_000,
         autoscaling_config={

@@ -1,199 +1,179 @@
-"""The Router's end of the calls to one stage. See `jobs.py`."""
+"""The Router's end of one stage: it invites the replicas, and gives each job to the least busy."""
 
 import asyncio
-import contextvars
 import itertools
-import secrets
+import random
 import time
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from ray.serve.exceptions import DeploymentUnavailableError
 from ray.serve.handle import DeploymentHandle
 
-from serve_app.breaker import Breaker
 from serve_app.cascade.stages import StageLostError
-from serve_app.deployments.jobs import Job
+from serve_app.deployments.link import Invitation, Kind, Link
+from serve_app.deployments.switchboard import Switchboard
 from serve_app.errors import log
 from serve_app.providers.calls import OnProgress
 from serve_app.telemetry.tracing import current_parent
 
-_MAX_BATCH_BYTES = 2**20
-# Any more, and a crowd moves as one wave, with each stage idle while another works.
-_MAX_BATCH_JOBS = 32
-_CANCEL_DELAY_S = 0.01
-_HANG_UP_S = 0.5
+_INVITE_EVERY_S = (3, 6)
+_INVITE_TIMEOUT_S = 5
+_SUMMON_EVERY_S = 0.5
+_STALLED_AFTER_S = 3
+# Long enough for a successor to start, and bounded because it may be waiting for this one's CPUs.
+_HANDOVER_S = 30
 
 
-class _Mailbox:
-    """One job's events, until its request is ready to read them."""
+class _Replica:
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.mailboxes: dict[int, asyncio.Queue[tuple[Kind, Any]]] = {}
+        self.leaving_since: float | None = None
+        self.is_retired = False
+        self.last_job_received = 0
+        self._job_ids = itertools.count(1)
 
-    __slots__ = ("_events", "_waiter")
+    @property
+    def is_stalled(self) -> bool:
+        return self.link.silent_s >= _STALLED_AFTER_S
 
-    def __init__(self) -> None:
-        self._events: deque[tuple[str, Any]] = deque()
-        self._waiter: asyncio.Future[None] | None = None
-
-    def put(self, kind: str, value: Any) -> None:
-        self._events.append((kind, value))
-        if self._waiter and not self._waiter.done():
-            self._waiter.set_result(None)
-
-    async def get(self) -> tuple[str, Any]:
-        if not self._events:
-            self._waiter = asyncio.get_running_loop().create_future()
-            await self._waiter
-        return self._events.popleft()
-
-
-class _Batch:
-    def __init__(self) -> None:
-        self.jobs: dict[int, Job] = {}
-        self.size = 0
-        self.closed = asyncio.Event()
-        self.waiting: dict[int, _Mailbox] = {}
-        self.abandoned: list[int] = []
-        self.acknowledged = False
-        self.task: asyncio.Task[None] | None = None
-
-
-class Lane:
-    def __init__(
-        self,
-        handle: DeploymentHandle[Any],
-        *,
-        dispatch_s: float,
-        gap_s: Callable[[], float],
-        on_loss: Callable[[], None],
-        fails_fast: bool,
-    ) -> None:
-        """A handle waits for ever for a replica; `dispatch_s` is how long we do.
-
-        Calls go out `gap_s()` apart, or when full. With `fails_fast`, a stage that has just been found
-        missing is not waited for again.
-        """
-        self._handle = handle
-        self._stream: Any = handle.options(
-            method_name="run", stream=True, request_serialization="pickle", response_serialization="pickle"
-        )
-        self._dispatch_s = dispatch_s
-        self._gap_s = gap_s
-        self._closed_at = 0.0
-        self._on_loss = on_loss
-        self._breaker = Breaker(failures_to_open=1, cooldown_s=1) if fails_fast else None
-        self._ids = itertools.count(secrets.randbits(40) << 40)
-        self._filling: _Batch | None = None
-        self._to_cancel: list[int] = []
-        self._tasks: set[asyncio.Task[None]] = set()
-
-    async def __call__(self, work: Any, on_progress: OnProgress | None = None) -> Any:
-        if self._breaker and not self._breaker.allows(self._dispatch_s):
-            self._on_loss()
-            raise StageLostError(begun=False)
-        job_id, batch = next(self._ids), self._filling or self._open_batch()
-        batch.jobs[job_id] = (job_id, current_parent(), work)
-        batch.size += work.size
-        mailbox = batch.waiting[job_id] = _Mailbox()
-        if batch.size >= _MAX_BATCH_BYTES or len(batch.jobs) >= _MAX_BATCH_JOBS:
-            self._close(batch)
+    async def do(self, work: Any, on_progress: OnProgress | None) -> Any:
+        job_id, kind = next(self._job_ids), None
+        self.link.send("start", job_id, (current_parent(), work))
+        mailbox = self.mailboxes[job_id] = asyncio.Queue()
         try:
             while True:
                 kind, value = await mailbox.get()
                 if kind == "done":
                     return value
                 if kind != "progress":
-                    self._on_loss()
-                    raise StageLostError(begun=kind != "undelivered")
+                    raise StageLostError(begun=True)
                 assert on_progress is not None
                 await on_progress(value)
         finally:
-            if batch.waiting.pop(job_id, None):
-                self._abandon(batch, job_id)
+            del self.mailboxes[job_id]
+            if kind != "done":
+                self.link.send("cancel", job_id)
 
-    def _open_batch(self) -> _Batch:
-        batch = self._filling = _Batch()
-        batch.task = self._spawn(self._deliver(batch))
-        return batch
+    def hear(self, kind: Kind, job_id: int, value: Any) -> None:
+        if kind in ("staying", "leaving"):
+            self.last_job_received = job_id
+            if kind == "leaving" and self.leaving_since is None:
+                self.leaving_since = time.monotonic()
+        elif mailbox := self.mailboxes.get(job_id):
+            mailbox.put_nowait((kind, value))
 
-    def _close(self, batch: _Batch) -> None:
-        if self._filling is batch:
-            self._filling, self._closed_at = None, time.monotonic()
-            batch.closed.set()
+    def give_up(self, after_job: int = 0) -> None:
+        for job_id, mailbox in self.mailboxes.items():
+            if job_id > after_job:
+                mailbox.put_nowait(("crashed", None))
 
-    async def _fill(self, batch: _Batch) -> None:
-        """Take jobs until the gap since the last call is over, or the batch is full."""
-        if (wait_s := self._closed_at + self._gap_s() - time.monotonic()) > 0:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(wait_s):
-                    await batch.closed.wait()
-        self._close(batch)
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        # In a request's own context, Serve would cancel the shared call when that one caller left.
-        task = asyncio.create_task(work, context=contextvars.Context())
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+class Lane:
+    def __init__(
+        self,
+        handle: DeploymentHandle[Any],
+        switchboard: Switchboard,
+        *,
+        wait_s: float,
+        on_loss: Callable[[], None],
+    ) -> None:
+        """`wait_s` is how long a job waits for a replica. At 0, it does not wait for a stalled one either."""
+        self._handle = handle
+        self._invitation = switchboard.invitation(self._take)
+        self._wait_s = wait_s
+        self._on_loss = on_loss
+        self._replicas: deque[_Replica] = deque()
+        self._changed = asyncio.Event()
+        self._missed = asyncio.Event()
+        self._chores = [asyncio.create_task(chore()) for chore in (self._invite_all, self._summon_one)]
 
-    async def _deliver(self, batch: _Batch) -> None:
-        await self._fill(batch)
-        jobs, batch.jobs = list(batch.jobs.values()), {}
-        if not jobs:
-            return
-        ending = "crashed"
+    async def __call__(self, work: Any, on_progress: OnProgress | None = None) -> Any:
         try:
-            await self._read(batch, self._stream.remote(jobs))
-        except TimeoutError:
-            ending = "undelivered"
-            if self._breaker:
-                self._breaker.record(alive=False)
-        except Exception as error:
-            # Ray and gRPC have many names for a replica that died.
-            log.warning("Lost a call to %s: %s", self._handle.deployment_name, type(error).__name__)
-        finally:
-            for mailbox in batch.waiting.values():
-                mailbox.put(ending, None)
-            batch.waiting.clear()
-
-    async def _read(self, batch: _Batch, response: Any) -> None:
-        try:
-            async with asyncio.timeout(self._dispatch_s) as deadline:
-                async for events in response:
-                    if not batch.acknowledged:
-                        batch.acknowledged = True
-                        deadline.reschedule(None)
-                        self._cancel_soon(batch.abandoned)
-                        if self._breaker:
-                            self._breaker.record(alive=True)
-                    for job_id, kind, value in events:
-                        take = batch.waiting.get if kind == "progress" else batch.waiting.pop
-                        if mailbox := take(job_id, None):
-                            mailbox.put(kind, value)
-        except (asyncio.CancelledError, TimeoutError):
-            response.cancel()
+            replica = self._least_busy() or await self._first_within(self._wait_s)
+            return await replica.do(work, on_progress)
+        except StageLostError:
+            self._on_loss()
             raise
 
-    def _abandon(self, batch: _Batch, job_id: int) -> None:
-        if batch.acknowledged:
-            self._cancel_soon([job_id])
-        elif not batch.jobs.pop(job_id, None):
-            # A cancellation sent now could overtake the job.
-            batch.abandoned.append(job_id)
-        if not batch.waiting and batch.task:
-            # Dropping the call is not enough: caught in mid-write, Serve leaves its generator running.
-            # But only that reaches a draining replica, or keeps an undelivered job from starting.
-            self._cancel_soon(batch.abandoned)
-            self._close(batch)
-            asyncio.get_running_loop().call_later(_HANG_UP_S * batch.acknowledged, batch.task.cancel)
+    async def warm_up(self, timeout_s: float) -> None:
+        """Or the first requests would take a stage that is still starting for a lost one."""
+        with suppress(StageLostError):
+            await self._first_within(timeout_s)
 
-    def _cancel_soon(self, job_ids: list[int]) -> None:
-        if job_ids and not self._to_cancel:
-            self._spawn(self._cancel_in_replicas())
-        self._to_cancel += job_ids
+    def close(self) -> None:
+        for chore in self._chores:
+            chore.cancel()
+        for replica in self._replicas:
+            replica.is_retired = True
+            replica.link.hang_up()
 
-    async def _cancel_in_replicas(self) -> None:
-        """A handle cannot name a replica, so all are told."""
-        await asyncio.sleep(_CANCEL_DELAY_S)
-        job_ids, self._to_cancel = self._to_cancel, []
-        await self._handle.broadcast("cancel", job_ids).results_async(timeout_s=5, return_exceptions=True)
+    def _least_busy(self) -> _Replica | None:
+        self._replicas.rotate()  # Equals take turns.
+        usable = (replica for replica in self._replicas if not (replica.is_retired or replica.is_stalled))
+        return min(usable, key=lambda replica: len(replica.mailboxes), default=None)
+
+    async def _first_within(self, timeout_s: float) -> _Replica:
+        self._missed.set()
+        try:
+            async with asyncio.timeout(timeout_s):
+                while not (replica := self._least_busy()):
+                    self._changed.clear()
+                    await self._changed.wait()
+        except TimeoutError:
+            raise StageLostError(begun=False) from None
+        return replica
+
+    async def _take(self, link: Link) -> None:
+        self._replicas.append(replica := _Replica(link))
+        self._changed.set()
+        try:
+            await link.carry(replica.hear, partial(self._review, replica))
+        finally:
+            self._replicas.remove(replica)
+            replica.give_up()
+            if not replica.is_retired:
+                log.warning("Lost a replica of %s", self._handle.deployment_name)
+
+    def _review(self, replica: _Replica) -> None:
+        replica.link.send("listening")
+        if not replica.is_stalled:
+            self._changed.set()
+        elif not self._wait_s:
+            replica.give_up(after_job=replica.last_job_received)
+        if replica.leaving_since is not None:
+            has_successor = any(other.leaving_since is None for other in self._replicas)
+            replica.is_retired |= has_successor or time.monotonic() > replica.leaving_since + _HANDOVER_S
+        if replica.is_retired and not replica.mailboxes:
+            replica.link.hang_up()
+
+    async def _invite(self, call: Callable[[Invitation], Awaitable[Any]]) -> None:
+        try:
+            await call(self._invitation)
+        except DeploymentUnavailableError:
+            pass  # It has no replica.
+        except Exception as error:  # Ray and gRPC have many names for a replica that died.
+            log.warning("Could not invite %s: %s", self._handle.deployment_name, type(error).__name__)
+
+    async def _invite_all(self) -> None:
+        """Serve knows which replicas are running. Those already connected do nothing."""
+
+        async def broadcast(invitation: Invitation) -> None:
+            answers = self._handle.broadcast("attend", invitation)
+            await answers.results_async(timeout_s=_INVITE_TIMEOUT_S, return_exceptions=True)
+
+        while True:
+            await self._invite(broadcast)
+            await asyncio.sleep(random.uniform(*_INVITE_EVERY_S))
+
+    async def _summon_one(self) -> None:
+        """An ordinary call waits for a replica, and makes Serve scale up from none."""
+        while await self._missed.wait():
+            while not self._least_busy():
+                await self._invite(self._handle.attend.remote)
+                await asyncio.sleep(_SUMMON_EVERY_S)
+            self._missed.clear()

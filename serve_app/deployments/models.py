@@ -46,9 +46,9 @@ class _ModelStage(Stage):
             return reply
 
     async def __del__(self) -> None:
+        await super().__del__()
         for client, _ in self._clients.values():
             await client.backend.close()
-        await super().__del__()
 
 
 class CheapModel(_ModelStage):

@@ -1,9 +1,12 @@
-"""Autoscaling on jobs rather than on calls, since one call between stages can carry many jobs."""
+"""Autoscaling on jobs in flight and on CPU."""
 
 import time
 from typing import Any
 
 from ray.serve.config import AutoscalingContext
+
+JOBS = "running_requests"
+"""Serve sees no jobs pass. Reported under its own name for them, they count for any policy."""
 
 _TARGET_CPU = 0.75
 
@@ -12,21 +15,21 @@ class LoadMeter:
     """Mean jobs in flight, and the share of a core in use, between readings."""
 
     def __init__(self) -> None:
-        self._jobs = 0
+        self.jobs = 0
         self._job_seconds = 0.0
         self._changed_at = self._read_at = time.monotonic()
         self._cpu_s = time.process_time()
 
     def change(self, jobs: int) -> None:
         now = time.monotonic()
-        self._job_seconds += self._jobs * (now - self._changed_at)
-        self._jobs, self._changed_at = self._jobs + jobs, now
+        self._job_seconds += self.jobs * (now - self._changed_at)
+        self.jobs, self._changed_at = self.jobs + jobs, now
 
     def read(self) -> dict[str, float]:
         self.change(0)
         # A reading just after the last one would turn a moment's work into a high load.
         elapsed_s, cpu_s = max(self._changed_at - self._read_at, 0.25), time.process_time()
-        load = {"jobs": self._job_seconds / elapsed_s, "cpu": (cpu_s - self._cpu_s) / elapsed_s}
+        load = {JOBS: self._job_seconds / elapsed_s, "cpu": (cpu_s - self._cpu_s) / elapsed_s}
         self._job_seconds, self._read_at, self._cpu_s = 0, self._changed_at, cpu_s
         return load
 
@@ -36,8 +39,8 @@ def by_load(context: AutoscalingContext) -> tuple[float, dict[str, Any]]:
 
     Serve applies the delays and bounds.
     """
-    measured = context.aggregated_metrics or {}
-    if not measured.get("jobs") or context.config is None:
+    cpu = (context.aggregated_metrics or {}).get("cpu")
+    if not cpu or context.config is None:
         return context.target_num_replicas, {}
-    jobs, cpu = (sum(measured.get(name, {}).values()) for name in ("jobs", "cpu"))
-    return max(jobs / context.config.get_target_ongoing_requests(), cpu / _TARGET_CPU), {}
+    for_jobs = context.total_num_requests / context.config.get_target_ongoing_requests()
+    return max(for_jobs, sum(cpu.values()) / _TARGET_CPU), {}

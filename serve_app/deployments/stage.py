@@ -1,32 +1,33 @@
-"""A stage's end of the Router's calls. See `jobs.py`."""
+"""A stage's end: it connects to each Router that invites it, and does that Router's jobs."""
 
 import asyncio
+import contextvars
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
 from typing import Any
 
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind
 
-from serve_app.deployments.jobs import ACKNOWLEDGE_S, Event, Job
+from serve_app.deployments.link import READ_AHEAD_BYTES, Invitation, Kind, Link
 from serve_app.deployments.memory import collect_on_a_timer
 from serve_app.deployments.scaling import LoadMeter
 from serve_app.deployments.threads import take_turns
-from serve_app.errors import log_crash
+from serve_app.errors import log, log_crash
 from serve_app.providers.calls import OnProgress, Progress
-from serve_app.telemetry.tracing import context_of, finish_exporting, tracer_provider
+from serve_app.telemetry.tracing import Parent, context_of, finish_exporting, tracer_provider
 
-_LINGER_S = 0.003
+_CONNECT_S = 10
 
 
 class Stage(ABC):
     def __init__(self) -> None:
         self._traces = tracer_provider(type(self).__name__)
         self._tracer = self._traces.get_tracer("hintgate")
-        self._running: dict[int, asyncio.Task[None]] = {}
+        self._routers: dict[Invitation, asyncio.Task[None]] = {}
+        self._is_leaving = False
         self._load = LoadMeter()
         take_turns()
-        collect_on_a_timer(lambda: len(self._running))
+        collect_on_a_timer(lambda: self._load.jobs)
 
     @abstractmethod
     async def work(self, item: Any, parent: Context, report: OnProgress) -> Any: ...
@@ -37,54 +38,63 @@ class Stage(ABC):
             name, parent, kind, record_exception=False, set_status_on_exception=False
         )
 
-    async def run(self, jobs: list[Job]) -> AsyncIterator[list[Event]]:
-        outbox: list[Event] = []
-        ready = asyncio.Event()
-        tasks = {job[0]: asyncio.create_task(self._do(job, outbox, ready)) for job in jobs}
-        self._running |= tasks
-        acknowledge = asyncio.get_running_loop().call_later(ACKNOWLEDGE_S, ready.set)
-        unfinished = len(tasks)
+    async def attend(self, invitation: Invitation) -> None:
+        if invitation not in self._routers:
+            # In this call's own context, Serve would take the task for a part of the call.
+            task = asyncio.create_task(self._connect(invitation), context=contextvars.Context())
+            task.add_done_callback(lambda _: self._routers.pop(invitation))
+            self._routers[invitation] = task
+
+    async def _connect(self, invitation: Invitation) -> None:
+        host, port, ticket = invitation
         try:
-            while unfinished:
-                await ready.wait()
-                acknowledge.cancel()
-                if unfinished > len(outbox) > 0 and outbox[0][1] != "progress":
-                    # Others may be about to finish, and a message costs more than this wait.
-                    await asyncio.sleep(_LINGER_S)
-                ready.clear()
-                events, outbox[:] = outbox[:], []
-                unfinished -= sum(kind != "progress" for _, kind, _ in events)
-                yield events
+            async with asyncio.timeout(_CONNECT_S):
+                reader, writer = await asyncio.open_connection(host, port, limit=READ_AHEAD_BYTES)
+        except OSError as error:
+            log.error("Cannot reach the Router at %s, port %d: %r", host, port, error)
+            return
+        writer.write(ticket)
+        await self._serve(Link(reader, writer))
+
+    async def _serve(self, link: Link) -> None:
+        running: dict[int, asyncio.Task[None]] = {}
+        latest_job = 0
+
+        def hear(kind: Kind, job_id: int, job: Any) -> None:
+            nonlocal latest_job
+            if kind == "start":
+                latest_job = job_id
+                running[job_id] = asyncio.create_task(self._do(link, job_id, *job))
+                running[job_id].add_done_callback(lambda _: running.pop(job_id))
+            elif kind == "cancel" and job_id in running:
+                running[job_id].cancel()
+
+        try:
+            await link.carry(
+                hear, lambda: link.send("leaving" if self._is_leaving else "staying", latest_job)
+            )
         finally:
-            for job_id, task in tasks.items():
+            for task in running.values():
                 task.cancel()
-                self._running.pop(job_id, None)
 
-    async def _do(self, job: Job, outbox: list[Event], ready: asyncio.Event) -> None:
-        job_id, parent, item = job
-
+    async def _do(self, link: Link, job_id: int, parent: Parent, item: Any) -> None:
         async def report(progress: Progress) -> None:
-            outbox.append((job_id, "progress", progress))
-            ready.set()
+            link.send("progress", job_id, progress)
 
-        ending: Event = (job_id, "crashed", None)
         self._load.change(+1)
         try:
-            ending = (job_id, "done", await self.work(item, context_of(parent), report))
+            link.send("done", job_id, await self.work(item, context_of(parent), report))
         except Exception as error:
             log_crash(error)  # One job's fault must not fail its neighbours.
+            link.send("crashed", job_id)
         finally:
             self._load.change(-1)
-            outbox.append(ending)
-            ready.set()
-
-    async def cancel(self, job_ids: list[int]) -> None:
-        for job_id in job_ids:
-            if task := self._running.get(job_id):
-                task.cancel()
 
     async def record_autoscaling_stats(self) -> dict[str, float]:
         return self._load.read()
 
     async def __del__(self) -> None:
+        """Serve waits for this. Each Router hangs up once it no longer needs the replica."""
+        self._is_leaving = True
+        await asyncio.gather(*self._routers.values(), return_exceptions=True)
         await finish_exporting(self._traces)

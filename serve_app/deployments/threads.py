@@ -9,8 +9,8 @@ from pathlib import Path
 def take_turns() -> None:
     """Let a thread that wakes another run on. Threads started later inherit this.
 
-    Each step of a gRPC call wakes a helper thread. By default that one takes over the core, and then
-    has to wait for the GIL, which the thread that it displaced still holds.
+    By default a replica that is sent a job takes over the sender's core at once, so under load they
+    would trade jobs one at a time, each on caches that the other has just emptied.
     """
     if sys.platform == "linux":
         for thread in Path("/proc/self/task").iterdir():

@@ -26,8 +26,6 @@ class Call(Struct, frozen=True):
     body: Json
     input_tokens: int
     """An estimate."""
-    size: int
-    """About how many bytes the body is."""
     live: bool = False
     """Whether chunks are wanted as they come."""
     hint: HintChoice | None = None

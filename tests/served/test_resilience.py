@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from random import Random
 
+import psutil
 import pytest
 import sqlalchemy as sql
 
@@ -155,11 +156,28 @@ def test_neither_a_bad_nor_a_rolling_change_fails_a_request_or_cuts_a_stream(dep
         ask.application["args"]["keys"]["added"] = key("added-key")
         ask.redeploy()
         eventually(lambda: ask(script, headers={"authorization": "Bearer added-key"}).status == 200, 90)
-        assert (stream.result().text, stream.result().stages) == ("word " * 250, ["cheap"])
-        # Its end may come while the only GateEvaluator is being replaced.
-        ending = (stream.result().outcome, stream.result().attempts[0].get("error"))
-        assert ending in (("small", None), ("degraded", "ungated"))
+        assert (stream.result().text, stream.result().outcome) == ("word " * 250, "small")
         eventually(lambda: gateway.status(ask.name)["status"] == "RUNNING", 90)
+    # Each stage has one replica, which serves on until its successor is ready.
+    assert {(outcome.status, outcome.receipt["outcome"]) for outcome in outcomes} == {(200, "small")}
+
+
+def test_serves_own_policy_scales_a_stage_up_from_none_and_each_replica_gets_work(deploy, gateway, provider):
+    scaling = {"min_replicas": 0, "initial_replicas": 1, "max_replicas": 2, "target_ongoing_requests": 2}
+    quickly = {"upscale_delay_s": 0, "downscale_delay_s": 3, "look_back_period_s": 2, "metrics_interval_s": 1}
+    script = provider.script(strong=Say(delay_s=1))
+
+    def calling_the_provider():
+        replicas = [psutil.Process(replica["pid"]) for replica in gateway.replicas("StrongModel", ask.name)]
+        return [r for r in replicas if any(provider.url.endswith(f":{c.raddr[1]}") for c in connections(r))]
+
+    def connections(process):
+        return [connection for connection in process.net_connections() if connection.raddr]
+
+    with deploy([{"name": "StrongModel", "autoscaling_config": scaling | quickly}]) as ask:
+        eventually(lambda: not gateway.status(ask.name)["deployments"]["StrongModel"]["replicas"], 120)
+        with load(ask.url, lambda: {"model": "strong", "messages": script.messages}, 8) as outcomes:
+            eventually(lambda: len(calling_the_provider()) == 2, 120)
     assert {outcome.status for outcome in outcomes} == {200}
 
 

@@ -147,7 +147,7 @@ async def test_every_recorded_exchange_reads_as_the_official_sdk_reads_it(provid
         )
         backend = backend_for(model)
         reply = await ModelClient(model, backend).call(
-            Call("pinned", "m", "", {"messages": script.messages, "stream": streamed}, 1, 1)
+            Call("pinned", "m", "", {"messages": script.messages, "stream": streamed}, 1)
         )
         await backend.close()
         try:
