@@ -16,6 +16,7 @@ from serve_app.ledger import tables
 from serve_app.ledger.location import is_sqlite
 from serve_app.ledger.records import Record, RequestRecord, SideRun
 from serve_app.ledger.totals import KEY_SPEND, sum_up
+from serve_app.pacing import paced
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _MIGRATION_LOCK = 0x68696E74
@@ -104,7 +105,7 @@ class Store:
             for table, record_type in ((tables.requests, RequestRecord), (tables.side_runs, SideRun)):
                 if by_id := {r.receipt.request_id: r for r in records if isinstance(r, record_type)}:
                     insert = self._insert(table).on_conflict_do_nothing().returning(table.c.id)
-                    stored = set(connection.scalars(insert, list(map(_row, by_id.values()))))
+                    stored = set(connection.scalars(insert, list(map(_row, paced(by_id.values())))))
                     new += [record for id_, record in by_id.items() if id_ in stored]
             if new:
                 self._add_totals(connection, new)
@@ -125,7 +126,7 @@ class Store:
                 "label": label.replace("\0", ""),
                 "value": value,
             }
-            for (measure, start, kind, label), value in sorted(sum_up(records).items())
+            for (measure, start, kind, label), value in sorted(sum_up(paced(records)).items())
         ]
         connection.execute(upsert, rows)
 
@@ -140,7 +141,7 @@ class Store:
             this = (table.c.kind == kind) & (table.c.fingerprint == fingerprint)
             state = connection.execute(sql.select(table.c.state).where(this).with_for_update()).scalar_one()
             evidence = msgspec.json.decode(state, type=Evidence)
-            for record in group:
+            for record in paced(group):
                 if isinstance(record, RequestRecord) or record.purpose == "shadow":
                     evidence.observe(record.receipt, record.at)
                 if isinstance(record, SideRun) and record.agreed is not None:

@@ -2,14 +2,17 @@
 
 import asyncio
 import os
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+
+from serve_app.pacing import paced
 
 Parent = tuple[int, int, int]
 """A span's trace id, span id and flags."""
@@ -30,6 +33,19 @@ def _exporter() -> SpanExporter:
     return http.OTLPSpanExporter()
 
 
+class _PacedBatch(list[ReadableSpan]):
+    def __iter__(self) -> Iterator[ReadableSpan]:
+        return paced(super().__iter__())
+
+
+class _PacedExporter(SpanExporter):
+    def __init__(self, exporter: SpanExporter) -> None:
+        self._exporter = exporter
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        return self._exporter.export(_PacedBatch(spans))
+
+
 def tracer_provider(deployment: str) -> TracerProvider:
     ours = Resource.create({"service.name": "hintgate", "hintgate.deployment": deployment})
     # Every request is traced, even one whose caller's trace is not, unless a sampler is named.
@@ -38,7 +54,7 @@ def tracer_provider(deployment: str) -> TracerProvider:
     if os.environ.get("OTEL_TRACES_EXPORTER") != "none":
         for name, value in _BATCHING.items():
             os.environ.setdefault(name, value)
-        provider.add_span_processor(BatchSpanProcessor(_exporter()))
+        provider.add_span_processor(BatchSpanProcessor(_PacedExporter(_exporter())))
     return provider
 
 
