@@ -15,6 +15,8 @@ Kind = Literal["start", "cancel", "listening", "progress", "done", "crashed", "s
 
 READ_AHEAD_BYTES = 2**22
 _LENGTH_BYTES = 4
+# Any more, and a crowd moves as one wave, with each stage idle while another works.
+_MOST_HELD = 12
 _PULSE_S = 0.5
 _DEAD_AFTER_S = 30
 
@@ -41,10 +43,12 @@ class Link:
         if not self._outbox:
             self._loop.call_soon(self._flush)
         self._outbox += len(message).to_bytes(_LENGTH_BYTES), message
+        if len(self._outbox) >= 2 * _MOST_HELD:
+            self._flush()
 
     def _flush(self) -> None:
         pieces, self._outbox = self._outbox, []
-        if not self._writer.is_closing():
+        if pieces and not self._writer.is_closing():
             self._writer.writelines(pieces)
 
     def hang_up(self) -> None:

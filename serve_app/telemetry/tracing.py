@@ -33,6 +33,12 @@ def _exporter() -> SpanExporter:
     return http.OTLPSpanExporter()
 
 
+class _OnlyResource(Resource):
+    """The encoder hashes the resource for every span, and the SDK's hash writes it out as JSON."""
+
+    __hash__ = object.__hash__
+
+
 class _PacedBatch(list[ReadableSpan]):
     def __iter__(self) -> Iterator[ReadableSpan]:
         return paced(super().__iter__())
@@ -50,7 +56,8 @@ def tracer_provider(deployment: str) -> TracerProvider:
     ours = Resource.create({"service.name": "hintgate", "hintgate.deployment": deployment})
     # Every request is traced, even one whose caller's trace is not, unless a sampler is named.
     sampler = None if "OTEL_TRACES_SAMPLER" in os.environ else ALWAYS_ON
-    provider = TracerProvider(sampler, ours.merge(OTELResourceDetector().detect()), shutdown_on_exit=False)
+    resource = _OnlyResource(ours.merge(OTELResourceDetector().detect()).attributes)
+    provider = TracerProvider(sampler, resource, shutdown_on_exit=False)
     if os.environ.get("OTEL_TRACES_EXPORTER") != "none":
         for name, value in _BATCHING.items():
             os.environ.setdefault(name, value)
