@@ -8,17 +8,22 @@ Item = TypeVar("Item")
 
 _TURN_S = 0.0002
 _PAUSE_S = 0.0005
-_POLITE_S = 0.05
 
 
-def paced(items: Iterable[Item]) -> Iterator[Item]:
-    """Pauses often, or a request that needs this core or the GIL would wait for the whole batch.
+class Pacer:
+    """Pauses a chore often, or a request that needs its core or the GIL would wait for all of it."""
 
-    A batch that drags on is finished without pauses, so that a busy replica keeps up.
-    """
-    started = resumed = time.monotonic()
-    for item in items:
-        if resumed < started + _POLITE_S and time.monotonic() > resumed + _TURN_S:
-            time.sleep(_PAUSE_S)
-            resumed = time.monotonic()
-        yield item
+    def __init__(self, for_s: float = 0.1) -> None:
+        """A chore that takes longer is finished with no more pauses, so that a backlog clears."""
+        self._resumed_at = time.monotonic()
+        self._hurry_at = self._resumed_at + for_s
+
+    def __call__(self, items: Iterable[Item]) -> Iterator[Item]:
+        for item in items:
+            if self._resumed_at + _TURN_S < time.monotonic() < self._hurry_at:
+                time.sleep(_PAUSE_S)
+                self._resumed_at = time.monotonic()
+            yield item
+
+
+HURRIED = Pacer(for_s=0)

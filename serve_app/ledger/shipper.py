@@ -12,6 +12,7 @@ from serve_app.ledger.location import locate
 from serve_app.ledger.spool import Spool
 from serve_app.ledger.store import Store, explained
 from serve_app.ledger.totals import DAY_S
+from serve_app.pacing import Pacer
 from serve_app.settings import LedgerSettings
 
 _INTERVAL_S = 0.5
@@ -21,9 +22,10 @@ _PRUNE_INTERVAL_S = 600
 def ship(spool: Spool, store: Store) -> None:
     # Opened first, so that an outage grows one segment rather than starting one each round.
     store.open()
+    pace = Pacer()
     for segment in spool.take():
         for batch in segment.batches():
-            store.add(batch)
+            store.add(list(pace(batch)), pace)
         spool.discard(segment)
 
 

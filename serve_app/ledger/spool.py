@@ -29,12 +29,12 @@ class Segment(NamedTuple):
     path: Path
     file: BinaryIO
 
-    def batches(self) -> Iterator[list[Record]]:
+    def batches(self) -> Iterator[Iterator[Record]]:
         # Not by its name, which someone tidying the folder may have removed.
         with open(self.file.fileno(), "rb", closefd=False) as lines:
             lines.seek(0)
             while batch := list(islice(lines, _BATCH_RECORDS)):
-                yield [record for line in batch if (record := self._decode(line))]
+                yield filter(None, map(self._decode, batch))
 
     def _decode(self, line: bytes) -> Record | None:
         try:

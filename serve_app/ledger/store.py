@@ -1,8 +1,9 @@
 """Writing to the ledger's database, and reading back what Routers need from it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from serve_app.ledger import tables
 from serve_app.ledger.location import is_sqlite
 from serve_app.ledger.records import Record, RequestRecord, SideRun
 from serve_app.ledger.totals import KEY_SPEND, sum_up
-from serve_app.pacing import paced
+from serve_app.pacing import HURRIED, Pacer
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _MIGRATION_LOCK = 0x68696E74
@@ -56,13 +57,7 @@ class Store:
         self._is_sqlite = is_sqlite(url)
         # No implicit transactions in SQLite: `_writing` starts them with the lock it needs.
         options = {"timeout": 10, "isolation_level": None} if self._is_sqlite else _POSTGRES_OPTIONS
-        self.engine = sql.create_engine(
-            url,
-            connect_args=options,
-            pool_pre_ping=True,
-            hide_parameters=True,
-            insertmanyvalues_page_size=_ROWS_PER_INSERT,
-        )
+        self.engine = sql.create_engine(url, connect_args=options, pool_pre_ping=True, hide_parameters=True)
         self._insert: Any = sqlite.insert if self._is_sqlite else postgresql.insert
         self._migrated = False
         if self._is_sqlite:
@@ -98,20 +93,22 @@ class Store:
             config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, "head")
 
-    def add(self, records: Sequence[Record]) -> None:
+    def add(self, records: Sequence[Record], pace: Pacer = HURRIED) -> None:
         """Store records once, however often they are offered."""
         with self._writing() as connection:
             new: list[Record] = []
             for table, record_type in ((tables.requests, RequestRecord), (tables.side_runs, SideRun)):
-                if by_id := {r.receipt.request_id: r for r in records if isinstance(r, record_type)}:
-                    insert = self._insert(table).on_conflict_do_nothing().returning(table.c.id)
-                    stored = set(connection.scalars(insert, list(map(_row, paced(by_id.values())))))
-                    new += [record for id_, record in by_id.items() if id_ in stored]
+                by_id = {r.receipt.request_id: r for r in records if isinstance(r, record_type)}
+                insert = self._insert(table).on_conflict_do_nothing().returning(table.c.id)
+                rows, stored = map(_row, pace(by_id.values())), set[str]()
+                while page := list(islice(rows, _ROWS_PER_INSERT)):
+                    stored.update(connection.scalars(insert, page))
+                new += [record for id_, record in by_id.items() if id_ in stored]
             if new:
-                self._add_totals(connection, new)
-                self._add_evidence(connection, new)
+                self._add_totals(connection, pace(new))
+                self._add_evidence(connection, new, pace)
 
-    def _add_totals(self, connection: sql.Connection, records: list[Record]) -> None:
+    def _add_totals(self, connection: sql.Connection, records: Iterable[Record]) -> None:
         totals = tables.totals
         insert = self._insert(totals)
         upsert = insert.on_conflict_do_update(
@@ -126,11 +123,11 @@ class Store:
                 "label": label.replace("\0", ""),
                 "value": value,
             }
-            for (measure, start, kind, label), value in sorted(sum_up(paced(records)).items())
+            for (measure, start, kind, label), value in sorted(sum_up(records).items())
         ]
         connection.execute(upsert, rows)
 
-    def _add_evidence(self, connection: sql.Connection, records: list[Record]) -> None:
+    def _add_evidence(self, connection: sql.Connection, records: list[Record], pace: Pacer) -> None:
         table = tables.evidence
         groups = defaultdict(list)
         for record in records:
@@ -141,7 +138,7 @@ class Store:
             this = (table.c.kind == kind) & (table.c.fingerprint == fingerprint)
             state = connection.execute(sql.select(table.c.state).where(this).with_for_update()).scalar_one()
             evidence = msgspec.json.decode(state, type=Evidence)
-            for record in paced(group):
+            for record in pace(group):
                 if isinstance(record, RequestRecord) or record.purpose == "shadow":
                     evidence.observe(record.receipt, record.at)
                 if isinstance(record, SideRun) and record.agreed is not None:

@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
-from serve_app.pacing import paced
+from serve_app.pacing import Pacer
 
 Parent = tuple[int, int, int]
 """A span's trace id, span id and flags."""
@@ -41,7 +41,7 @@ class _OnlyResource(Resource):
 
 class _PacedBatch(list[ReadableSpan]):
     def __iter__(self) -> Iterator[ReadableSpan]:
-        return paced(super().__iter__())
+        return Pacer()(super().__iter__())
 
 
 class _PacedExporter(SpanExporter):
