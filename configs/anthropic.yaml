@@ -17,8 +17,8 @@ controller_options:
       RAY_SERVE_HAPROXY_BALANCE_ALGORITHM: "leastconn\n    no option splice-request"
       RAY_SERVE_HAPROXY_METRICS_ENABLED: "0"  # a log line a request; hintgate has its own metrics
       RAY_SERVE_CONTROL_LOOP_INTERVAL_S: "0.3"
-      RAY_SERVE_METRICS_EXPORT_INTERVAL_MS: "500"
-      RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: "268435456"  # for long answers, when HAProxy is off
+      RAY_SERVE_METRICS_EXPORT_INTERVAL_MS: "500"  # requests wait while a backlog is exported
+      RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: "268435456"  # for large bodies, when HAProxy is off
       RAY_worker_niceness: "0"  # or requests wait behind Ray's own monitoring
 
 applications:

@@ -5,8 +5,8 @@ import itertools
 import random
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -14,16 +14,17 @@ from ray.serve.exceptions import DeploymentUnavailableError
 from ray.serve.handle import DeploymentHandle
 
 from serve_app.cascade.stages import StageLostError
-from serve_app.deployments.link import Invitation, Kind, Link
+from serve_app.deployments.link import Kind, Link
 from serve_app.deployments.switchboard import Switchboard
 from serve_app.errors import log
 from serve_app.providers.calls import OnProgress
 from serve_app.telemetry.tracing import current_parent
 
 _INVITE_EVERY_S = (3, 6)
-_INVITE_TIMEOUT_S = 5
+_INVITE_TIMEOUT_S = 15
 _SUMMON_EVERY_S = 0.5
 _STALLED_AFTER_S = 3
+_WAIT_S = 60
 # Long enough for a successor to start, and bounded because it may be waiting for this one's CPUs.
 _HANDOVER_S = 30
 
@@ -60,11 +61,10 @@ class _Replica:
                 self.link.send("cancel", job_id)
 
     def hear(self, kind: Kind, job_id: int, value: Any) -> None:
-        if kind in ("staying", "leaving"):
-            self.last_job_received = job_id
-            if kind == "leaving" and self.leaving_since is None:
-                self.leaving_since = time.monotonic()
-        elif mailbox := self.mailboxes.get(job_id):
+        self.last_job_received = max(self.last_job_received, job_id)
+        if kind == "leaving":
+            self.leaving_since = self.leaving_since or time.monotonic()
+        elif kind != "staying" and (mailbox := self.mailboxes.get(job_id)):
             mailbox.put_nowait((kind, value))
 
     def give_up(self, after_job: int = 0) -> None:
@@ -79,22 +79,22 @@ class Lane:
         handle: DeploymentHandle[Any],
         switchboard: Switchboard,
         *,
-        wait_s: float,
+        has_fallback: bool,
         on_loss: Callable[[], None],
     ) -> None:
-        """`wait_s` is how long a job waits for a replica. At 0, it does not wait for a stalled one either."""
+        """With `has_fallback`, no job waits for a replica that is missing or stalled."""
         self._handle = handle
         self._invitation = switchboard.invitation(self._take)
-        self._wait_s = wait_s
+        self._has_fallback = has_fallback
         self._on_loss = on_loss
         self._replicas: deque[_Replica] = deque()
-        self._changed = asyncio.Event()
-        self._missed = asyncio.Event()
+        self._replica_ready = asyncio.Event()
+        self._replica_wanted = asyncio.Event()
         self._chores = [asyncio.create_task(chore()) for chore in (self._invite_all, self._summon_one)]
 
     async def __call__(self, work: Any, on_progress: OnProgress | None = None) -> Any:
         try:
-            replica = self._least_busy() or await self._first_within(self._wait_s)
+            replica = self._least_busy() or await self._first_within(0 if self._has_fallback else _WAIT_S)
             return await replica.do(work, on_progress)
         except StageLostError:
             self._on_loss()
@@ -102,8 +102,13 @@ class Lane:
 
     async def warm_up(self, timeout_s: float) -> None:
         """Or the first requests would take a stage that is still starting for a lost one."""
-        with suppress(StageLostError):
+        try:
             await self._first_within(timeout_s)
+        except StageLostError:
+            host, port, _ = self._invitation
+            log.error(
+                "No replica of %s has connected to %s, port %d", self._handle.deployment_name, host, port
+            )
 
     def close(self) -> None:
         for chore in self._chores:
@@ -115,65 +120,69 @@ class Lane:
     def _least_busy(self) -> _Replica | None:
         self._replicas.rotate()  # Equals take turns.
         usable = (replica for replica in self._replicas if not (replica.is_retired or replica.is_stalled))
-        return min(usable, key=lambda replica: len(replica.mailboxes), default=None)
+        chosen = min(usable, key=lambda replica: len(replica.mailboxes), default=None)
+        if chosen is None or chosen.leaving_since:
+            self._replica_wanted.set()
+        return chosen
+
+    def _one_is_staying(self) -> bool:
+        return any(not (replica.leaving_since or replica.is_stalled) for replica in self._replicas)
 
     async def _first_within(self, timeout_s: float) -> _Replica:
-        self._missed.set()
         try:
             async with asyncio.timeout(timeout_s):
                 while not (replica := self._least_busy()):
-                    self._changed.clear()
-                    await self._changed.wait()
+                    self._replica_ready.clear()
+                    await self._replica_ready.wait()
         except TimeoutError:
             raise StageLostError(begun=False) from None
         return replica
 
     async def _take(self, link: Link) -> None:
         self._replicas.append(replica := _Replica(link))
-        self._changed.set()
+        self._replica_ready.set()
         try:
-            await link.carry(replica.hear, partial(self._review, replica))
+            await link.carry(replica.hear, partial(self._on_pulse, replica))
         finally:
             self._replicas.remove(replica)
             replica.give_up()
             if not replica.is_retired:
                 log.warning("Lost a replica of %s", self._handle.deployment_name)
 
-    def _review(self, replica: _Replica) -> None:
+    def _on_pulse(self, replica: _Replica) -> None:
         replica.link.send("listening")
         if not replica.is_stalled:
-            self._changed.set()
-        elif not self._wait_s:
+            self._replica_ready.set()
+        elif self._has_fallback:
             replica.give_up(after_job=replica.last_job_received)
-        if replica.leaving_since is not None:
-            has_successor = any(other.leaving_since is None for other in self._replicas)
-            replica.is_retired |= has_successor or time.monotonic() > replica.leaving_since + _HANDOVER_S
+        if replica.leaving_since:
+            is_overdue = time.monotonic() > replica.leaving_since + _HANDOVER_S
+            replica.is_retired = is_overdue or self._one_is_staying()
         if replica.is_retired and not replica.mailboxes:
             replica.link.hang_up()
 
-    async def _invite(self, call: Callable[[Invitation], Awaitable[Any]]) -> None:
+    @asynccontextmanager
+    async def _inviting(self) -> AsyncIterator[None]:
         try:
-            await call(self._invitation)
-        except DeploymentUnavailableError:
-            pass  # It has no replica.
+            async with asyncio.timeout(_INVITE_TIMEOUT_S):
+                yield
+        except (DeploymentUnavailableError, TimeoutError):
+            pass  # It has no replica, or one that hangs.
         except Exception as error:  # Ray and gRPC have many names for a replica that died.
             log.warning("Could not invite %s: %s", self._handle.deployment_name, type(error).__name__)
 
     async def _invite_all(self) -> None:
         """Serve knows which replicas are running. Those already connected do nothing."""
-
-        async def broadcast(invitation: Invitation) -> None:
-            answers = self._handle.broadcast("attend", invitation)
-            await answers.results_async(timeout_s=_INVITE_TIMEOUT_S, return_exceptions=True)
-
         while True:
-            await self._invite(broadcast)
+            async with self._inviting():
+                await self._handle.broadcast("accept", self._invitation).results_async(return_exceptions=True)
             await asyncio.sleep(random.uniform(*_INVITE_EVERY_S))
 
     async def _summon_one(self) -> None:
         """An ordinary call waits for a replica, and makes Serve scale up from none."""
-        while await self._missed.wait():
-            while not self._least_busy():
-                await self._invite(self._handle.attend.remote)
+        while await self._replica_wanted.wait():
+            while not self._one_is_staying():
+                async with self._inviting():
+                    await self._handle.accept.remote(self._invitation)
                 await asyncio.sleep(_SUMMON_EVERY_S)
-            self._missed.clear()
+            self._replica_wanted.clear()

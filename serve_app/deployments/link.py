@@ -2,6 +2,14 @@
 
 A handle call costs about a millisecond of CPU, whatever it carries. So Serve's handles only invite
 each replica to connect, and jobs and their events travel here.
+
+    Router: start, cancel               a job
+    stage:  progress, done, crashed     that job
+    Router: listening                   on each pulse, as a sign of life
+    stage:  staying, leaving            on each pulse, with the latest job that it has received
+
+A replica says `leaving` once Serve stops it. The Router sends it no more jobs when it has another,
+and hangs up when the last is done. Then the replica exits.
 """
 
 import asyncio
@@ -11,12 +19,11 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 Kind = Literal["start", "cancel", "listening", "progress", "done", "crashed", "staying", "leaving"]
-"""The Router says the first three. On each pulse a stage says one of the last two, with its latest job."""
 
 READ_AHEAD_BYTES = 2**22
 _LENGTH_BYTES = 4
 # Any more, and a crowd moves as one wave, with each stage idle while another works.
-_MOST_HELD = 12
+_MESSAGES_PER_WRITE = 12
 _PULSE_S = 0.5
 _DEAD_AFTER_S = 30
 
@@ -42,12 +49,13 @@ class Link:
         message = pickle.dumps((kind, job_id, value), pickle.HIGHEST_PROTOCOL)
         if not self._outbox:
             self._loop.call_soon(self._flush)
-        self._outbox += len(message).to_bytes(_LENGTH_BYTES), message
-        if len(self._outbox) >= 2 * _MOST_HELD:
+        self._outbox.append(message)
+        if len(self._outbox) >= _MESSAGES_PER_WRITE:
             self._flush()
 
     def _flush(self) -> None:
-        pieces, self._outbox = self._outbox, []
+        pieces = [piece for sent in self._outbox for piece in (len(sent).to_bytes(_LENGTH_BYTES), sent)]
+        self._outbox.clear()
         if pieces and not self._writer.is_closing():
             self._writer.writelines(pieces)
 

@@ -1,6 +1,5 @@
 """The Router deployment: takes HTTP requests and runs the cascade over the other four."""
 
-import asyncio
 from functools import partial
 from typing import Any
 
@@ -23,8 +22,6 @@ from serve_app.settings import Settings
 from serve_app.telemetry.metrics import Metrics
 from serve_app.telemetry.tracing import finish_exporting, tracer_provider
 
-# Nothing can stand in for the strong model, so a new replica of it is worth waiting for.
-_WAIT_S = {"StrongModel": 60}
 _START_S = 45
 
 
@@ -54,7 +51,7 @@ class Router:
             Lane(
                 handle,
                 self._switchboard,
-                wait_s=_WAIT_S.get(handle.deployment_name, 0),
+                has_fallback=handle.deployment_name != "StrongModel",
                 on_loss=partial(metrics.count, "stage_losses", handle.deployment_name),
             )
             for handle in stages
@@ -63,7 +60,8 @@ class Router:
             settings, Stages(*self._lanes), self._traces.get_tracer("hintgate"), metrics, _routers
         )
         await self._gateway.start()
-        await asyncio.gather(*(lane.warm_up(_START_S) for lane in self._lanes))
+        for lane in self._lanes:
+            await lane.warm_up(_START_S)
         take_turns()
         collect_on_a_timer(lambda: self._gateway.intake.requests)
         _sweep_other_nodes(settings)

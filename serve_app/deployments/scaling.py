@@ -40,7 +40,7 @@ def by_load(context: AutoscalingContext) -> tuple[float, dict[str, Any]]:
     Serve applies the delays and bounds.
     """
     cpu = (context.aggregated_metrics or {}).get("cpu")
-    if not cpu or context.config is None:
+    if not cpu or context.config is None:  # No replica has reported yet.
         return context.target_num_replicas, {}
     for_jobs = context.total_num_requests / context.config.get_target_ongoing_requests()
     return max(for_jobs, sum(cpu.values()) / _TARGET_CPU), {}

@@ -38,7 +38,7 @@ class Stage(ABC):
             name, parent, kind, record_exception=False, set_status_on_exception=False
         )
 
-    async def attend(self, invitation: Invitation) -> None:
+    async def accept(self, invitation: Invitation) -> None:
         if invitation not in self._routers:
             # In this call's own context, Serve would take the task for a part of the call.
             task = asyncio.create_task(self._connect(invitation), context=contextvars.Context())
@@ -82,13 +82,16 @@ class Stage(ABC):
             link.send("progress", job_id, progress)
 
         self._load.change(+1)
+        is_done = False
         try:
             link.send("done", job_id, await self.work(item, context_of(parent), report))
+            is_done = True
         except Exception as error:
             log_crash(error)  # One job's fault must not fail its neighbours.
-            link.send("crashed", job_id)
         finally:
             self._load.change(-1)
+            if not is_done:  # Also after a library's panic, which is no Exception.
+                link.send("crashed", job_id)
 
     async def record_autoscaling_stats(self) -> dict[str, float]:
         return self._load.read()

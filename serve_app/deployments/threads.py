@@ -10,7 +10,7 @@ _GIL_TURN_S = 0.0003
 
 
 def take_turns() -> None:
-    """Let a thread that wakes another run on. Threads started later inherit this.
+    """Pass the GIL on sooner, and let a thread that wakes another run on. Later threads inherit this.
 
     By default a replica that is sent a job takes over the sender's core at once, so under load they
     would trade jobs one at a time, each on caches that the other has just emptied.
