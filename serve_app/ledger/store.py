@@ -106,7 +106,8 @@ class Store:
                 new += [record for id_, record in by_id.items() if id_ in stored]
             if new:
                 self._add_totals(connection, pace(new))
-                self._add_evidence(connection, new)  # Unpaced: every Router needs the rows now locked.
+                # This pauses with rows locked, but a Router that waits for them uses up its own pauses.
+                self._add_evidence(connection, new, pace)
 
     def _add_totals(self, connection: sql.Connection, records: Iterable[Record]) -> None:
         totals = tables.totals
@@ -127,7 +128,7 @@ class Store:
         ]
         connection.execute(upsert, rows)
 
-    def _add_evidence(self, connection: sql.Connection, records: list[Record]) -> None:
+    def _add_evidence(self, connection: sql.Connection, records: list[Record], pace: Pacer) -> None:
         table = tables.evidence
         groups = defaultdict(list)
         for record in records:
@@ -138,7 +139,7 @@ class Store:
             this = (table.c.kind == kind) & (table.c.fingerprint == fingerprint)
             state = connection.execute(sql.select(table.c.state).where(this).with_for_update()).scalar_one()
             evidence = msgspec.json.decode(state, type=Evidence)
-            for record in group:
+            for record in pace(group):
                 if isinstance(record, RequestRecord) or record.purpose == "shadow":
                     evidence.observe(record.receipt, record.at)
                 if isinstance(record, SideRun) and record.agreed is not None:
