@@ -16,15 +16,15 @@ import yaml
 
 from bench.gateway import BIN, shipped_config
 from bench.traffic import made_up_records
-from gates.features import features
-from serve_app.analysis.grading import answer_of
+from gates.reading.features import features
 from serve_app.cascade.difficulty import excerpt, shipped_weights
-from serve_app.config_file import load
+from serve_app.config.serve_file import load
+from serve_app.config.settings import Settings
 from serve_app.dialects.chat.request import ChatRequest
+from serve_app.learning.grading import answer_of
 from serve_app.ledger.shipper import flushed, ship
 from serve_app.ledger.spool import Spool
-from serve_app.pairs import read_pairs
-from serve_app.settings import Settings
+from serve_app.providers.pairs import read_pairs
 
 _ROWS, _PAIRS, _DAYS = 1_000_000, 100_000, 90
 _SHIPPED_AT_ONCE = 500

@@ -21,8 +21,8 @@ from bench.gateway import (
     serving,
     shipped_config,
 )
+from serve_app.cli.launch import is_listening
 from serve_app.deployments.memory import KEEP_FREED_MEMORY
-from serve_app.launch import is_listening
 
 _OFFLINE = (
     "ANTHROPIC_BETA_HEADERS",

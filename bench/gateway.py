@@ -16,7 +16,7 @@ import httpx
 import psutil
 import yaml
 
-from serve_app.launch import is_serving, quiet_environment
+from serve_app.cli.launch import is_serving, quiet_environment
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent

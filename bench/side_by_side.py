@@ -20,7 +20,7 @@ from bench.clients import Figures
 from bench.gateway import Gateway, family, memory_mb
 from bench.instant_provider import STREAM_CHUNKS
 from bench.workloads import Workload, workloads
-from serve_app.config_file import DEPLOYMENTS
+from serve_app.config.serve_file import DEPLOYMENTS
 
 Results = dict[str, list[Figures]]
 Measure = Callable[[str], Figures]

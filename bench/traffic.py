@@ -6,10 +6,10 @@ from random import Random
 
 from msgspec.structs import replace
 
-from serve_app.cascade.receipt import Attempt, Outcome, Receipt
-from serve_app.dialects.chat.usage import Usage
+from serve_app.core.call import Stage
+from serve_app.core.receipt import Attempt, Outcome, Receipt
+from serve_app.core.usage import Usage
 from serve_app.ledger.records import Record, RequestRecord, SideRun
-from serve_app.providers.calls import Stage
 
 # Each kind's key, the gate that refuses, how often it does, and whether hints are bought.
 KINDS = {

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from serve_app.analysis import curves
-from serve_app.analysis.fitting import fit_bucketer
-from serve_app.analysis.grading import grade
 from serve_app.cascade.difficulty import SHIPPED_WEIGHTS, excerpt, slots_of
 from serve_app.dialects.chat.request import ChatRequest
-from serve_app.pairs import read_pairs
+from serve_app.learning import curves
+from serve_app.learning.fitting import fit_bucketer
+from serve_app.learning.grading import grade
+from serve_app.providers.pairs import read_pairs
 
 # One file for each set of questions, so that none is both trained on and held out.
 SETS = ("mmlu_mixtral_gpt4_labels", "gsm8k_mixtral_gpt4", "humaneval_gpt35_gpt4", "mbpp_starcoder_gpt35")

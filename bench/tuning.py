@@ -13,12 +13,12 @@ from typing import Any
 import yaml
 
 from bench.gateway import shipped_config
-from serve_app.analysis import curves
-from serve_app.analysis.playback import Playback
-from serve_app.analysis.replay import replay
-from serve_app.analysis.tuned_config import tune_config
-from serve_app.config_file import load
-from serve_app.pairs import Pair, read_lines
+from serve_app.config.serve_file import load
+from serve_app.learning import curves
+from serve_app.learning.playback import Playback
+from serve_app.learning.replay import replay
+from serve_app.learning.tuned_config import tune_config
+from serve_app.providers.pairs import Pair, read_lines
 
 Row = dict[str, Any]
 

@@ -1,1 +1,1 @@
-"""Checks on a model's answer, one gate a file. Start at `gates.base` and `gates.chain`."""
+"""Checks on a model's answer, one gate a file. Start at `gates.base`."""

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import PositiveFloat, PositiveInt
 
 from gates.base import Answer, Gate, Request, Verdict
-from gates.workers import WorkerError, WorkerPool
+from gates.running.workers import WorkerError, WorkerPool
 
 _MAX_REASON_CHARS = 200
 _QUEUE_S = 5

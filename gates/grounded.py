@@ -4,8 +4,8 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from gates import json_text, numerals
 from gates.base import PASS, Answer, Gate, Request, Verdict, is_prose_turn
+from gates.reading import json_text, numerals
 
 
 def _plain(text: str) -> str:

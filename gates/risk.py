@@ -7,13 +7,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from gates.agreement import Sampling
 from gates.base import Answer, Request, Verdict
-from gates.features import features
+from gates.reading.features import features
 
 DIFFICULTY = "prompt_difficulty"
 
 
 class RiskWeights(BaseModel):
-    """A logistic model over `gates.features` and the bucketer's score."""
+    """A logistic model over `gates.reading.features` and the bucketer's score."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import Field, field_validator
 from simpleeval import EvalWithCompoundTypes, InvalidExpression
 
-from gates import json_text
 from gates.base import PASS, Answer, Gate, Request, Verdict, is_prose_turn
+from gates.reading import json_text
 
 _FUNCTIONS = {
     "abs": abs,

@@ -7,10 +7,10 @@ from msgspec import json
 from msgspec.structs import replace
 from pydantic import field_validator
 
-from gates import json_text
 from gates.base import PASS, Answer, Gate, Request, Verdict
-from gates.schema_validation import violation
-from gates.schema_vetting import find_flaw
+from gates.reading import json_text
+from gates.schemas.validation import violation
+from gates.schemas.vetting import find_flaw
 
 
 class Schema(Gate):

@@ -10,7 +10,7 @@ from functools import cached_property
 from pydantic import PositiveFloat, PositiveInt
 
 from gates.base import PASS, Answer, CodeTests, Gate, Request, Verdict
-from gates.sandbox import Sandbox
+from gates.running.sandbox import Sandbox
 
 _FENCED = re.compile(r"^```(\w*+)[^\n]*+\n(.*?)(?:^```|\Z)", re.DOTALL | re.MULTILINE)
 

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from gates import json_text
 from gates.base import PASS, Answer, Gate, Request, ToolCall, Verdict
-from gates.schema_validation import violation
+from gates.reading import json_text
+from gates.schemas.validation import violation
 
 
 class ToolArgs(Gate):

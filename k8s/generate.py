@@ -8,10 +8,10 @@ from typing import Any
 
 import yaml
 
-from serve_app.config_file import application_in, read_yaml, settings_in
+from serve_app.config.serve_file import application_in, read_yaml, settings_in
+from serve_app.config.settings import merged
+from serve_app.core.errors import UserError
 from serve_app.deployments.memory import KEEP_FREED_MEMORY
-from serve_app.errors import UserError
-from serve_app.settings import merged
 
 FOLDER = Path(__file__).parent
 SOURCE = FOLDER.parent / "configs" / "prod.yaml"

@@ -10,8 +10,8 @@ from matplotlib import pyplot
 
 from bench.gateway import ROOT, eventually, serving, shipped_config
 from bench.traffic import KINDS, SHADOWED, made_up_records
-from serve_app.analysis.page import render_page
-from serve_app.config_file import DEPLOYMENTS, load
+from serve_app.config.serve_file import DEPLOYMENTS, load
+from serve_app.dashboard.page import render_page
 from serve_app.ledger.shipper import flushed
 from tests.long.test_cluster import TIMELINE
 from tests.support.browser import chromium_page

@@ -21,7 +21,7 @@ from bench.gateway import (
     shipped_config,
     started,
 )
-from serve_app.launch import is_listening, is_serving
+from serve_app.cli.launch import is_listening, is_serving
 from serve_app.providers.embedded import download
 from tests.support import needs
 from tests.support.client import Client, json_schema

@@ -6,19 +6,19 @@ from random import Random
 
 from opentelemetry import trace
 
-from serve_app.api.books import Books
-from serve_app.api.follow_ups import FollowUps
+from serve_app.api.accounts import Accounts
 from serve_app.api.keys import Key
 from serve_app.api.replies import Responder
 from serve_app.api.routing import Route, Routes
+from serve_app.api.side_runs import SideRuns
 from serve_app.cascade import flow
 from serve_app.cascade.flow import Result
-from serve_app.cascade.receipt import Outcome
 from serve_app.cascade.run import Run
 from serve_app.cascade.stages import Stages
+from serve_app.core.errors import ApiError
+from serve_app.core.receipt import Outcome
+from serve_app.core.usage import Usage
 from serve_app.dialects.chat.request import ChatRequest, output_cap
-from serve_app.dialects.chat.usage import Usage
-from serve_app.errors import ApiError
 from serve_app.ledger.records import RequestRecord, new_request_id
 from serve_app.providers.model import TYPICAL_OUTPUT_TOKENS
 from serve_app.telemetry import attributes
@@ -46,11 +46,11 @@ def _error_of(result: Result, responder: Responder) -> ApiError | None:
 
 
 class Completions:
-    def __init__(self, stages: Stages, routes: Routes, books: Books, follow_ups: FollowUps) -> None:
+    def __init__(self, stages: Stages, routes: Routes, accounts: Accounts, side_runs: SideRuns) -> None:
         self._stages = stages
         self._routes = routes
-        self._books = books
-        self._follow_ups = follow_ups
+        self._accounts = accounts
+        self._side_runs = side_runs
         self._random = Random()
 
     async def answer(self, key: Key, request: ChatRequest, responder: Responder) -> None:
@@ -58,9 +58,9 @@ class Completions:
         route = self._routes.find(request.model, key)
         policy = route.policy
         await request.vet_schemas()
-        held_usd = await self._books.reserve(key.name, lambda: _guess_usd(route, request))
+        held_usd = await self._accounts.reserve(key.name, lambda: _guess_usd(route, request))
 
-        evidence = self._books.ledger.evidence.get(policy.kind)
+        evidence = self._accounts.ledger.evidence.get(policy.kind)
         outlet = responder.chunks if request.stream else None
         run = Run(self._stages, policy, request, self._random, evidence, outlet)
         request_id = responder.headers["x-hintgate-request-id"] = new_request_id()
@@ -85,11 +85,11 @@ class Completions:
             trace.get_current_span().set_attributes(attributes.of_receipt(receipt))
             duration_s = time.monotonic() - started
             record = RequestRecord(time.time(), key.name, policy.fingerprint, receipt, status, duration_s)
-            self._books.enter(record, held_usd)
+            self._accounts.enter(record, held_usd)
 
         responder.settle(receipt)
         if error:
             raise error
         assert result.draft.completion is not None
         await responder.answer(result.draft.completion, stream=request.stream)
-        self._follow_ups.consider(run, result, record, shadowed=forced_by == "mode: shadow")
+        self._side_runs.consider(run, result, record, shadowed=forced_by == "mode: shadow")

@@ -6,9 +6,9 @@ from starlette.requests import Request
 
 from serve_app.api.keys import Keys
 from serve_app.api.replies import Responder
-from serve_app.errors import ApiError, UserError, invalid
+from serve_app.config.settings import Settings
+from serve_app.core.errors import ApiError, UserError, invalid
 from serve_app.ledger.store import Store, explained
-from serve_app.settings import Settings
 
 _DEFAULT_DAYS = "30"
 _PAGE_HEADERS = {
@@ -21,7 +21,7 @@ _PAGE_HEADERS = {
 
 def _render(settings: Settings, store: Store, days: int | None, request_id: str | None) -> str:
     # Most Routers never draw the page, and need not hold its libraries.
-    from serve_app.analysis.page import render_page
+    from serve_app.dashboard.page import render_page
 
     with explained():
         return render_page(settings, store, days, request_id, served=True)

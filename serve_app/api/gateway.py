@@ -15,21 +15,21 @@ from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from serve_app.api import dashboard
-from serve_app.api.books import Books
+from serve_app.api.accounts import Accounts
+from serve_app.api.admission import Admission, to_chat_request
 from serve_app.api.completions import Completions
-from serve_app.api.follow_ups import FollowUps
-from serve_app.api.intake import Intake, to_chat_request
 from serve_app.api.keys import Keys
 from serve_app.api.replies import Responder
 from serve_app.api.routing import Routes
+from serve_app.api.side_runs import SideRuns
 from serve_app.cascade.difficulty import excerpt
 from serve_app.cascade.stages import Question, StageLostError, Stages
+from serve_app.config.settings import Settings
+from serve_app.core.errors import ApiError, log_crash
 from serve_app.dialects.base import Dialect
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.messages import MESSAGES
 from serve_app.dialects.responses import RESPONSES
-from serve_app.errors import ApiError, log_crash
-from serve_app.settings import Settings
 from serve_app.telemetry.metrics import Metrics
 
 Handler = Callable[[Request, Responder], Awaitable[None]]
@@ -73,14 +73,14 @@ class Gateway:
         routers: Callable[[], int],
     ) -> None:
         self.routes = Routes(settings)
-        self.intake = Intake(settings.limits)
+        self.admission = Admission(settings.limits)
         self._settings = settings
         self._stages = stages
         self._tracer = tracer
         self._keys = Keys(settings, routers)
-        self._books = Books(settings, self.routes.policies, metrics, routers)
-        self._follow_ups = FollowUps(stages, self._books, tracer, settings.limits)
-        self._completions = Completions(stages, self.routes, self._books, self._follow_ups)
+        self._accounts = Accounts(settings, self.routes.policies, metrics, routers)
+        self._side_runs = SideRuns(stages, self._accounts, tracer, settings.limits)
+        self._completions = Completions(stages, self.routes, self._accounts, self._side_runs)
         self._started_at = int(time.time())
 
     def app(self) -> Router:
@@ -93,27 +93,27 @@ class Gateway:
             (None, "/v1/messages/{rest:path}", MESSAGES, _not_found),
             (None, "/{rest:path}", CHAT, _not_found),
         ]
-        metrics = self._books.metrics
+        metrics = self._accounts.metrics
         return Router(routes=[Route(path, _Endpoint(method, d, h, metrics)) for method, path, d, h in routes])
 
     async def start(self) -> None:
-        await self._books.ledger.start()
+        await self._accounts.ledger.start()
         self._publishing = asyncio.create_task(self._publish_metrics())
 
     async def close(self) -> None:
-        await self._follow_ups.finish()
-        await self._books.ledger.close()
+        await self._side_runs.finish()
+        await self._accounts.ledger.close()
         self._publishing.cancel()
 
     async def _publish_metrics(self) -> None:
         while True:
             await asyncio.sleep(1)
-            self._books.metrics.flush(time.monotonic() - self._books.ledger.synced_at)
+            self._accounts.metrics.flush(time.monotonic() - self._accounts.ledger.synced_at)
 
     async def _complete(self, dialect: Dialect, http: Request, responder: Responder) -> None:
         key = self._keys.identify(http.headers)
         key.take_turn()
-        with self.intake.admit() as slot, self._root_span(http, responder, f"/v1{dialect.path}") as span:
+        with self.admission.admit() as slot, self._root_span(http, responder, f"/v1{dialect.path}") as span:
             span.set_attribute("hintgate.key", key.name)
             responder.request = await slot.read(http)
             await self._completions.answer(
@@ -123,7 +123,7 @@ class Gateway:
     async def _bucket(self, http: Request, responder: Responder) -> None:
         key = self._keys.identify(http.headers)
         key.take_turn()
-        with self.intake.admit() as slot, self._root_span(http, responder, "/v1/bucket"):
+        with self.admission.admit() as slot, self._root_span(http, responder, "/v1/bucket"):
             request = to_chat_request(CHAT, await slot.read(http), slot.size)
             kind = self.routes.find(request.model, key).policy.kind
             try:
@@ -146,7 +146,7 @@ class Gateway:
             await responder.json({"object": "list", "data": list(map(described, self.routes.names(key)))})
 
     async def _dashboard(self, http: Request, responder: Responder) -> None:
-        await dashboard.serve(http, responder, self._keys, self._settings, self._books.ledger.store)
+        await dashboard.serve(http, responder, self._keys, self._settings, self._accounts.ledger.store)
 
     @contextmanager
     def _root_span(self, http: Request, responder: Responder, route: str) -> Iterator[trace.Span]:

@@ -7,8 +7,8 @@ import os
 import time
 from collections.abc import Callable, Mapping
 
-from serve_app.errors import ApiError
-from serve_app.settings import KeySettings, Settings
+from serve_app.config.settings import KeySettings, Settings
+from serve_app.core.errors import ApiError
 
 
 class Key:

@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 from starlette.types import Send
 
-from serve_app.cascade.receipt import Receipt
+from serve_app.core.errors import ApiError
+from serve_app.core.receipt import Receipt
 from serve_app.dialects.base import Dialect, Json, StreamWriter
 from serve_app.dialects.chat.assembly import chunks_of
-from serve_app.errors import ApiError
 
 _STREAM_HEADERS = {
     "content-type": "text/event-stream",

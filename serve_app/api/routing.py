@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from serve_app.api.keys import Key
 from serve_app.cascade.policy import Policy, models_of
+from serve_app.config.settings import Settings
+from serve_app.core.errors import ApiError
 from serve_app.dialects.chat.request import ChatRequest
-from serve_app.errors import ApiError
 from serve_app.providers.model import Model
-from serve_app.settings import Settings
 
 
 class Route(NamedTuple):

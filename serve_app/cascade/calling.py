@@ -8,14 +8,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from gates.base import Answer
-from gates.chain import Judgement, Subject
+from gates.running.chain import Judgement, Subject
 from serve_app.cascade.policy import Policy
-from serve_app.cascade.receipt import Attempt, usd
 from serve_app.cascade.relay import Relay
 from serve_app.cascade.stages import Case, StageLostError, Stages
+from serve_app.core.call import Call, Failure, HintChoice, Reply, Stage
+from serve_app.core.receipt import Attempt, usd
 from serve_app.dialects.base import Json
 from serve_app.dialects.chat.request import ChatRequest
-from serve_app.providers.calls import Call, Failure, HintChoice, Reply, Stage
 from serve_app.providers.failures import FAILED_GENERATIONS
 from serve_app.providers.model import Model
 

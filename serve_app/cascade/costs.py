@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from serve_app.dialects.chat.usage import Usage
-from serve_app.providers.calls import HintChoice
+from serve_app.core.call import HintChoice
+from serve_app.core.usage import Usage
 from serve_app.providers.prices import Rates
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from serve_app.cascade.calling import Draft
 from serve_app.cascade.planner import Plan
-from serve_app.cascade.receipt import Outcome
 from serve_app.cascade.run import Run
+from serve_app.core.receipt import Outcome
 from serve_app.providers.model import Model
 
 

@@ -1,9 +1,9 @@
 """When a hint is possible, and the requests that buy and use one."""
 
 from serve_app.cascade.policy import Policy
+from serve_app.core.call import Form
 from serve_app.dialects.base import Json, parts_of
 from serve_app.dialects.chat.request import ChatRequest, output_cap
-from serve_app.providers.calls import Form
 
 _TEXT_FORM = (
     "\n\nA good answer to this begins as follows.\n<opening>\n{hint}\n</opening>\n"

@@ -11,9 +11,9 @@ from typing import Literal, NamedTuple
 from serve_app.cascade.costs import Costs
 from serve_app.cascade.difficulty import BUCKETS
 from serve_app.cascade.evidence import Evidence, Rate, hint_first_name, rescue_name
-from serve_app.intervals import wilson
-from serve_app.providers.calls import Form, HintChoice
-from serve_app.settings import KindSettings
+from serve_app.config.settings import KindSettings
+from serve_app.core.call import Form, HintChoice
+from serve_app.core.intervals import wilson
 
 _SHARES = (0.1, 0.2, 0.4, 0.6)
 _REQUESTS_TO_TRUST = 20

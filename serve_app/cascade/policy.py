@@ -8,10 +8,10 @@ import msgspec
 
 from gates.agreement import Sampling
 from gates.empty_or_hedged import EmptyOrHedged
+from serve_app.config.settings import KindSettings, Settings
+from serve_app.core.errors import UserError
 from serve_app.dialects.chat.request import ChatRequest
-from serve_app.errors import UserError
 from serve_app.providers.model import Model
-from serve_app.settings import KindSettings, Settings
 
 
 class Policy:

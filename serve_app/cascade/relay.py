@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
+from serve_app.core.call import Progress
 from serve_app.dialects.base import Json
 from serve_app.dialects.chat.request import BYTES_PER_TOKEN
-from serve_app.providers.calls import Progress
 
 Outlet = Callable[[list[Json]], Awaitable[None]]
 

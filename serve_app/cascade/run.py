@@ -6,7 +6,7 @@ import time
 from random import Random
 
 from gates.base import Answer
-from gates.chain import Judgement
+from gates.running.chain import Judgement
 from serve_app.cascade import hints
 from serve_app.cascade.calling import REPLICA_LOST, Caller, Draft, OpeningRefusedError
 from serve_app.cascade.costs import CacheShare, Costs
@@ -14,12 +14,12 @@ from serve_app.cascade.difficulty import Difficulty, excerpt
 from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.planner import Plan, Planner
 from serve_app.cascade.policy import Policy
-from serve_app.cascade.receipt import Outcome, Receipt, usd
 from serve_app.cascade.relay import Outlet, Relay
 from serve_app.cascade.stages import Question, StageLostError, Stages
+from serve_app.core.call import HintChoice, Stage
+from serve_app.core.receipt import Outcome, Receipt, usd
+from serve_app.core.usage import Usage
 from serve_app.dialects.chat.request import ChatRequest, output_cap
-from serve_app.dialects.chat.usage import Usage
-from serve_app.providers.calls import HintChoice, Stage
 from serve_app.providers.model import TYPICAL_OUTPUT_TOKENS, Model
 
 _NO_EVIDENCE = Evidence()

@@ -6,11 +6,11 @@ from typing import NamedTuple, Protocol
 from msgspec import Struct
 
 from gates.base import Answer, Gate, Request
-from gates.chain import Judgement, Subject
+from gates.running.chain import Judgement, Subject
 from serve_app.cascade.difficulty import Difficulty, shipped_weights
-from serve_app.errors import UserError
-from serve_app.providers.calls import Call, OnProgress, Reply
-from serve_app.settings import KindSettings
+from serve_app.config.settings import KindSettings
+from serve_app.core.call import Call, OnProgress, Reply
+from serve_app.core.errors import UserError
 
 
 class Question(Struct, frozen=True):

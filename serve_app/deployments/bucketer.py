@@ -4,9 +4,9 @@ from opentelemetry.context import Context
 
 from serve_app.cascade.difficulty import Difficulty
 from serve_app.cascade.stages import LocalBucketer, Question
+from serve_app.config.settings import Settings
+from serve_app.core.call import OnProgress
 from serve_app.deployments.stage import Stage
-from serve_app.providers.calls import OnProgress
-from serve_app.settings import Settings
 from serve_app.telemetry import attributes
 
 

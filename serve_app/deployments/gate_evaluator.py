@@ -2,11 +2,11 @@
 
 from opentelemetry.context import Context
 
-from gates.chain import Judgement
+from gates.running.chain import Judgement
 from serve_app.cascade.stages import Case, LocalGates
+from serve_app.config.settings import Settings
+from serve_app.core.call import OnProgress
 from serve_app.deployments.stage import Stage
-from serve_app.providers.calls import OnProgress
-from serve_app.settings import Settings
 from serve_app.telemetry import attributes
 
 

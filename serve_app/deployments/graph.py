@@ -6,15 +6,15 @@ from typing import Any
 from ray import serve
 
 from serve_app.cascade.policy import models_of
-from serve_app.config_file import parse_settings
+from serve_app.config.serve_file import parse_settings
+from serve_app.core.errors import UserError
 from serve_app.deployments.bucketer import Bucketer
 from serve_app.deployments.gate_evaluator import GateEvaluator
 from serve_app.deployments.memory import KEEP_FREED_MEMORY
 from serve_app.deployments.models import CheapModel, StrongModel
+from serve_app.deployments.preflight import download_models, preflight
 from serve_app.deployments.router import Router
-from serve_app.errors import UserError
 from serve_app.ledger.location import is_sqlite, locate
-from serve_app.preflight import download_models, preflight
 
 LONGEST_REQUEST_S = 900
 # Small enough for two cores. A cluster's config gives honest figures.

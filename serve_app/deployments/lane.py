@@ -14,10 +14,10 @@ from ray.serve.exceptions import DeploymentUnavailableError
 from ray.serve.handle import DeploymentHandle
 
 from serve_app.cascade.stages import StageLostError
+from serve_app.core.call import OnProgress
+from serve_app.core.errors import log
 from serve_app.deployments.link import Kind, Link
 from serve_app.deployments.switchboard import Switchboard
-from serve_app.errors import log
-from serve_app.providers.calls import OnProgress
 from serve_app.telemetry.tracing import current_parent
 
 _INVITE_EVERY_S = (3, 6)

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from opentelemetry.context import Context
 from opentelemetry.trace import SpanKind, StatusCode
 
+from serve_app.config.settings import ModelSettings
+from serve_app.core.call import Call, OnProgress, Reply
 from serve_app.deployments.stage import Stage
-from serve_app.providers.calls import Call, OnProgress, Reply
 from serve_app.providers.client import ModelClient, backend_for
 from serve_app.providers.model import Model
-from serve_app.settings import ModelSettings
 from serve_app.telemetry import attributes
 
 

@@ -11,14 +11,14 @@ from starlette.types import ASGIApp
 
 from serve_app.api.gateway import Gateway
 from serve_app.cascade.stages import Stages
-from serve_app.config_file import forced_kinds
+from serve_app.config.serve_file import forced_kinds
+from serve_app.config.settings import Settings
 from serve_app.deployments.lane import Lane
 from serve_app.deployments.memory import collect_on_a_timer
 from serve_app.deployments.scaling import JOBS, LoadMeter
 from serve_app.deployments.switchboard import Switchboard
 from serve_app.deployments.threads import take_turns
 from serve_app.ledger.shipper import flush_when_possible
-from serve_app.settings import Settings
 from serve_app.telemetry.metrics import Metrics
 from serve_app.telemetry.tracing import finish_exporting, tracer_provider
 
@@ -63,7 +63,7 @@ class Router:
         for lane in self._lanes:
             await lane.warm_up(_START_S)
         take_turns()
-        collect_on_a_timer(lambda: self._gateway.intake.requests)
+        collect_on_a_timer(lambda: self._gateway.admission.requests)
         _sweep_other_nodes(settings)
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
@@ -73,7 +73,7 @@ class Router:
         self._gateway.routes.switched_off = forced_kinds(user_config, self._settings)
 
     async def record_autoscaling_stats(self) -> dict[str, float]:
-        return {**self._load.read(), JOBS: self._gateway.intake.requests}
+        return {**self._load.read(), JOBS: self._gateway.admission.requests}
 
     async def __del__(self) -> None:
         await self._gateway.close()

@@ -8,12 +8,12 @@ from typing import Any
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind
 
+from serve_app.core.call import OnProgress, Progress
+from serve_app.core.errors import log, log_crash
 from serve_app.deployments.link import READ_AHEAD_BYTES, Invitation, Kind, Link
 from serve_app.deployments.memory import collect_on_a_timer
 from serve_app.deployments.scaling import LoadMeter
 from serve_app.deployments.threads import take_turns
-from serve_app.errors import log, log_crash
-from serve_app.providers.calls import OnProgress, Progress
 from serve_app.telemetry.tracing import Parent, context_of, finish_exporting, tracer_provider
 
 _CONNECT_S = 10

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from serve_app.errors import ApiError, unsupported
+from serve_app.core.errors import ApiError, unsupported
 
 Json = dict[str, Any]
 

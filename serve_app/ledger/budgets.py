@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from serve_app.errors import ApiError
-from serve_app.settings import Budget, KeySettings
+from serve_app.config.settings import Budget, KeySettings
+from serve_app.core.errors import ApiError
 
 UNSHARED_FRACTION = 0.1
 """How much of a budget one Router may commit before the others know of it."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
-from serve_app.errors import UserError, needs_extra
-from serve_app.settings import LedgerSettings
+from serve_app.config.settings import LedgerSettings
+from serve_app.core.errors import UserError, needs_extra
 
 _SQLITE = "sqlite:///"
 _POSTGRES_SCHEMES = ("postgres", "postgresql", "postgresql+psycopg")

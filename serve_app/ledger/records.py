@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from serve_app.cascade.receipt import Receipt
+from serve_app.core.receipt import Receipt
 
 
 def new_request_id() -> str:

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from serve_app.cascade.evidence import Evidence
-from serve_app.errors import UserError, log
+from serve_app.config.settings import LedgerSettings
+from serve_app.core.errors import UserError, log
 from serve_app.ledger.budgets import Budgets, period_of
 from serve_app.ledger.location import locate
 from serve_app.ledger.spool import Spool
 from serve_app.ledger.store import Store, explained
 from serve_app.ledger.totals import DAY_S
 from serve_app.pacing import Pacer
-from serve_app.settings import LedgerSettings
 
 _INTERVAL_S = 0.5
 _PRUNE_INTERVAL_S = 600

@@ -17,7 +17,7 @@ from typing import BinaryIO, NamedTuple
 
 import msgspec
 
-from serve_app.errors import log
+from serve_app.core.errors import log
 from serve_app.ledger.records import Record
 
 _SUFFIX = ".jsonl"

@@ -12,7 +12,7 @@ import sqlalchemy as sql
 from sqlalchemy.dialects import postgresql, sqlite
 
 from serve_app.cascade.evidence import Evidence
-from serve_app.errors import UserError
+from serve_app.core.errors import UserError
 from serve_app.ledger import tables
 from serve_app.ledger.location import is_sqlite
 from serve_app.ledger.records import Record, RequestRecord, SideRun

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from serve_app.cascade.receipt import Receipt
+from serve_app.core.receipt import Receipt
 from serve_app.ledger.records import Record, RequestRecord
 
 HOUR_S, DAY_S = 3600, 86400

@@ -5,8 +5,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from serve_app.core.call import Call, ProviderError
 from serve_app.dialects.base import Json
-from serve_app.providers.calls import Call, ProviderError
 
 
 class Piece(Struct):

@@ -8,15 +8,15 @@ import msgspec
 from msgspec.structs import replace
 
 from gates.base import Answer
-from serve_app.breaker import Breaker
+from serve_app.core.call import Call, Failure, OnProgress, Progress, ProviderError, Reply
+from serve_app.core.errors import ApiError
+from serve_app.core.usage import Usage
 from serve_app.dialects.base import Json, text_of
 from serve_app.dialects.chat.assembly import Assembler, new_call_id, new_completion
 from serve_app.dialects.chat.request import count_tokens
-from serve_app.dialects.chat.usage import Usage
-from serve_app.errors import ApiError
 from serve_app.providers import failures
 from serve_app.providers.backend import Backend
-from serve_app.providers.calls import Call, Failure, OnProgress, Progress, ProviderError, Reply
+from serve_app.providers.breaker import Breaker
 from serve_app.providers.model import Model
 from serve_app.providers.shaping import takes_many_choices
 

@@ -11,13 +11,13 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from serve_app.core.call import Call
+from serve_app.core.errors import ApiError, UserError
+from serve_app.core.usage import Usage
 from serve_app.dialects.base import Json, text_of
 from serve_app.dialects.chat.assembly import new_chunk
 from serve_app.dialects.chat.request import ChatRequest, output_cap
-from serve_app.dialects.chat.usage import Usage
-from serve_app.errors import ApiError, UserError
 from serve_app.providers.backend import Backend, Piece
-from serve_app.providers.calls import Call
 from serve_app.providers.model import Model
 
 _FILES = {"allow_patterns": ["*.json", "*.safetensors", "merges.txt"], "ignore_patterns": ["*/*"]}

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from serve_app.providers.calls import Failure
+from serve_app.core.call import Failure
 
 # The gate that each failed generation counts against.
 FAILED_GENERATIONS = {

@@ -10,12 +10,12 @@ import httpx
 import msgspec
 from httpx_aiohttp import AiohttpTransport
 
+from serve_app.core.call import Call, ProviderError
+from serve_app.core.errors import blaming_the_request
 from serve_app.dialects import sse
 from serve_app.dialects.base import Dialect, Json
-from serve_app.errors import blaming_the_request
 from serve_app.providers import failures
 from serve_app.providers.backend import Backend, Piece
-from serve_app.providers.calls import Call, ProviderError
 from serve_app.providers.model import Model
 from serve_app.providers.shaping import shape
 

@@ -1,13 +1,13 @@
 """A configured model with its quirks and prices resolved."""
 
+from serve_app.config.settings import ModelSettings
+from serve_app.core.call import Failure, Reply
+from serve_app.core.errors import UserError
+from serve_app.core.usage import Usage
 from serve_app.dialects.base import Json
 from serve_app.dialects.chat.request import ChatRequest, output_cap
-from serve_app.dialects.chat.usage import Usage
-from serve_app.errors import UserError
-from serve_app.providers.calls import Failure, Reply
 from serve_app.providers.prices import Prices
 from serve_app.providers.quirks import quirks_of, server_of
-from serve_app.settings import ModelSettings
 
 TYPICAL_OUTPUT_TOKENS = 500
 

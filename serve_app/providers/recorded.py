@@ -5,13 +5,13 @@ from pathlib import Path
 
 import msgspec
 
+from serve_app.core.call import Call, Failure, ProviderError
 from serve_app.dialects.base import Json, pick, text_of
 from serve_app.dialects.chat.assembly import new_completion
 from serve_app.dialects.chat.request import BYTES_PER_TOKEN, output_cap
-from serve_app.pairs import Recorded, read_pairs
 from serve_app.providers.backend import Backend, Piece
-from serve_app.providers.calls import Call, Failure, ProviderError
 from serve_app.providers.model import Model
+from serve_app.providers.pairs import Recorded, read_pairs
 
 NOT_RECORDED = Failure("unavailable", 502, "not_recorded", "No answer was recorded for this request.")
 

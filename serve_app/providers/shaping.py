@@ -1,12 +1,12 @@
 """Fitting a call to its model's quirks, and choosing the dialect to send it in."""
 
+from serve_app.core.call import Call
 from serve_app.dialects.base import Dialect, Json, parts_of
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.chat.request import output_cap
 from serve_app.dialects.messages import MESSAGES
 from serve_app.dialects.messages.request import ANTHROPIC_ONLY, THINKING_BUDGETS
 from serve_app.dialects.responses import RESPONSES
-from serve_app.providers.calls import Call
 from serve_app.providers.model import Model
 from serve_app.providers.quirks import Quirks
 

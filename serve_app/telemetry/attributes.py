@@ -3,11 +3,11 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-from gates.chain import Judgement
+from gates.running.chain import Judgement
 from serve_app.cascade.difficulty import Difficulty
-from serve_app.cascade.receipt import Receipt, usd
+from serve_app.core.call import Call, Reply
+from serve_app.core.receipt import Receipt, usd
 from serve_app.dialects.chat.request import output_cap
-from serve_app.providers.calls import Call, Reply
 from serve_app.providers.model import Model
 
 Attributes = dict[str, Any]

@@ -18,7 +18,7 @@ import yaml
 from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID
 
 from bench.gateway import BIN, ROOT, Gateway, eventually, ray_environment, running, shipped_config
-from serve_app.config_file import DEPLOYMENTS
+from serve_app.config.serve_file import DEPLOYMENTS
 from tests.served.conftest import base_args
 from tests.served.test_resilience import answered
 from tests.support.client import Client

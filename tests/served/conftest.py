@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sql
 
 from bench.gateway import ROOT, eventually, free_port, serving, shipped_config
-from serve_app.launch import is_serving
+from serve_app.cli.launch import is_serving
 from tests.support.client import Client
 from tests.support.provider import PROVIDER_KEY
 

@@ -3,7 +3,7 @@
 import json
 
 from bench.gateway import eventually
-from serve_app.config_file import DEPLOYMENTS
+from serve_app.config.serve_file import DEPLOYMENTS
 from tests.support.load import load
 from tests.support.provider import HANG, HEDGE, Say
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from serve_app.config_file import DEPLOYMENTS
+from serve_app.config.serve_file import DEPLOYMENTS
 from tests.support.client import WEATHER, json_schema
 from tests.support.provider import GOOD, HANG, HEDGE, Fail, Say
 

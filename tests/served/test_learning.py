@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from bench.gateway import BIN, eventually
-from serve_app.pairs import read_pairs
+from serve_app.providers.pairs import read_pairs
 from tests.served.test_resilience import kill
 from tests.support.pairs import write_config, write_pairs
 from tests.support.provider import HEDGE, Say

@@ -15,9 +15,9 @@ import pytest
 import sqlalchemy as sql
 
 from bench.gateway import eventually
+from serve_app.config.settings import LedgerSettings
 from serve_app.ledger.budgets import UNSHARED_FRACTION
 from serve_app.ledger.location import locate
-from serve_app.settings import LedgerSettings
 from tests.served.conftest import key
 from tests.support.load import load
 from tests.support.provider import GOOD, HEDGE, Say

@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 
 from bench.gateway import eventually, free_port, running
-from serve_app.launch import is_listening
+from serve_app.cli.launch import is_listening
 from tests.support import needs
 
 _OTHER_PORTS = """query.grpc-server.host-port admin.http.host-port http-server.host-port

@@ -1,7 +1,7 @@
 """Ledger records made to order."""
 
-from serve_app.cascade.receipt import Attempt, Receipt
-from serve_app.dialects.chat.usage import Usage
+from serve_app.core.receipt import Attempt, Receipt
+from serve_app.core.usage import Usage
 from serve_app.ledger.records import RequestRecord, SideRun
 
 CHEAP = Attempt("cheap", "cheap", 0.001, Usage(100, 20), 0.1)

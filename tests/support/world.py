@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from random import Random
 
-from gates.chain import Judgement
+from gates.running.chain import Judgement
 from serve_app.cascade.difficulty import BUCKETS, Difficulty
 from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.flow import cascade
 from serve_app.cascade.policy import policy_of
 from serve_app.cascade.run import Run
 from serve_app.cascade.stages import Stages
+from serve_app.config.settings import Settings
+from serve_app.core.usage import Usage
 from serve_app.dialects.chat.assembly import new_completion
 from serve_app.dialects.chat.request import ChatRequest
-from serve_app.dialects.chat.usage import Usage
 from serve_app.providers.client import priced
-from serve_app.settings import Settings
 
 PRICES = {
     "cheap": {"input": 0.2, "output": 1.2, "cache_read": 0.02},

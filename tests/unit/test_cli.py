@@ -11,10 +11,10 @@ import yaml
 from typer.testing import CliRunner
 
 from bench.gateway import BIN
-from serve_app.analysis.curves import Escalation, curve, measures
 from serve_app.cli import commands
-from serve_app.config_file import load
-from serve_app.errors import UserError
+from serve_app.config.serve_file import load
+from serve_app.core.errors import UserError
+from serve_app.learning.curves import Escalation, curve, measures
 from tests.support import needs
 from tests.support.pairs import write_config, write_pairs
 

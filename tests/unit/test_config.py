@@ -4,10 +4,10 @@ from ray.serve import config as serve_config
 from ray.serve import schema
 
 from bench.gateway import ROOT, shipped_config
-from serve_app import config_file
-from serve_app.errors import UserError
-from serve_app.preflight import preflight
-from serve_app.settings import merged
+from serve_app.config import serve_file as config_file
+from serve_app.config.settings import merged
+from serve_app.core.errors import UserError
+from serve_app.deployments.preflight import preflight
 
 
 @pytest.fixture(autouse=True)

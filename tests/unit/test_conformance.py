@@ -11,12 +11,12 @@ import pytest
 
 from gates.base import Answer, Request
 from gates.schema import Schema
-from gates.schema_vetting import vet
+from gates.schemas.vetting import vet
+from serve_app.config.settings import ModelSettings
+from serve_app.core.call import Call
 from serve_app.dialects.chat.request import ChatRequest
-from serve_app.providers.calls import Call
 from serve_app.providers.client import ModelClient, backend_for
 from serve_app.providers.model import Model
-from serve_app.settings import ModelSettings
 from tests.support import needs
 from tests.support.provider import Raw
 

@@ -9,11 +9,11 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletionChunk
 
 from gates.base import Answer
+from serve_app.core.usage import Usage
 from serve_app.dialects import sse
 from serve_app.dialects.base import tool_call
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.chat.assembly import Assembler, chunks_of, new_chunk, new_completion
-from serve_app.dialects.chat.usage import Usage
 from serve_app.dialects.messages import MESSAGES
 from serve_app.dialects.messages.schemas import enforceable
 from serve_app.dialects.responses import RESPONSES

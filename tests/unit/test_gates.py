@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gates
-from gates import json_text
 from gates.arithmetic import equations
 from gates.base import Answer, CodeTests, Request, ToolCall
-from gates.chain import make_gate
-from gates.features import features
-from gates.final_answer import agree, final_answer
+from gates.reading import json_text
+from gates.reading.features import features
+from gates.reading.final_answer import agree, final_answer
+from gates.running.chain import make_gate
 from tests.support import needs
 
 json_values = st.recursive(
@@ -187,7 +187,8 @@ class TestSandbox:
 
     def test_it_works_for_a_user_who_is_not_root(self):
         program = (
-            "import asyncio, os, encodings.ascii, concurrent.futures.thread\nfrom gates.sandbox import Sandbox\n"
+            "import asyncio, os, encodings.ascii, concurrent.futures.thread\n"
+            "from gates.running.sandbox import Sandbox\n"
             "if not os.geteuid(): os.setgid(1234); os.setuid(1234)\n"
             "print(asyncio.run(Sandbox(timeout_s=9, memory_mb=99, processes=2).run('print(6 * 7)', b'')))"
         )

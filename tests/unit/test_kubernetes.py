@@ -13,9 +13,9 @@ from ray.serve.schema import ServeDeploySchema
 
 from bench.gateway import BIN, ROOT, eventually, free_port, running
 from k8s import generate
-from serve_app.config_file import settings_in
+from serve_app.config.serve_file import settings_in
+from serve_app.core.errors import UserError
 from serve_app.deployments.graph import LONGEST_REQUEST_S
-from serve_app.errors import UserError
 from tests.support import needs
 
 K8S = ROOT / "k8s"

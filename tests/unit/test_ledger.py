@@ -8,15 +8,16 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from serve_app.analysis.report import build_report
-from serve_app.config_file import load
-from serve_app.ledger import queries, tables
+from serve_app.config.serve_file import load
+from serve_app.config.settings import LedgerSettings
+from serve_app.ledger import tables
 from serve_app.ledger.budgets import Budgets
 from serve_app.ledger.location import locate
 from serve_app.ledger.shipper import Ledger, flushed, ship
 from serve_app.ledger.spool import Spool
 from serve_app.ledger.store import Store
-from serve_app.settings import LedgerSettings
+from serve_app.reports import queries
+from serve_app.reports.report import build_report
 from tests.support.pairs import write_config
 from tests.support.records import CHEAP, REFUSED, STRONG, served, shadowed
 

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from serve_app.dialects.chat.usage import Usage
-from serve_app.errors import ApiError
+from serve_app.config.settings import KeySettings
+from serve_app.core.errors import ApiError
+from serve_app.core.usage import Usage
 from serve_app.ledger.budgets import Budgets, period_of
 from serve_app.providers.failures import classify
 from serve_app.providers.prices import Prices
 from serve_app.providers.quirks import Quirks, quirks_of, server_of
-from serve_app.settings import KeySettings
 from tests.unit.test_dialects import usages
 
 LISTED = [

@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gates.base import CodeTests, Request
-from gates.schema_vetting import vet
+from gates.schemas.vetting import vet
+from serve_app.core.errors import ApiError, invalid
 from serve_app.dialects.base import Json
-from serve_app.errors import ApiError, invalid
 
 BYTES_PER_TOKEN = 4
 _TOKENS_PER_MESSAGE = 4

@@ -1,10 +1,10 @@
 """Messages replies, usage and errors, to and from chat."""
 
+from serve_app.core.errors import ApiError
+from serve_app.core.usage import Usage
 from serve_app.dialects.base import Json, pick
 from serve_app.dialects.chat.assembly import new_completion
-from serve_app.dialects.chat.usage import Usage
 from serve_app.dialects.messages import blocks
-from serve_app.errors import ApiError
 
 _FINISH_REASONS = {
     "end_turn": "stop",

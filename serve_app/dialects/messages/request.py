@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
+from serve_app.core.errors import invalid, unsupported
 from serve_app.dialects.base import Json, content_of, parts_of, pick, refuse_others, tool_result
 from serve_app.dialects.messages import blocks
 from serve_app.dialects.messages.schemas import enforceable
-from serve_app.errors import invalid, unsupported
 
 # The budget that stands for each effort, on models that take a budget.
 THINKING_BUDGETS = {"minimal": 1024, "low": 1024, "medium": 4096, "high": 16384, "xhigh": 24576}

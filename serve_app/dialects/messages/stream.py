@@ -2,12 +2,12 @@
 
 import msgspec
 
+from serve_app.core.errors import ApiError
 from serve_app.dialects import sse
 from serve_app.dialects.base import Json, pick, tool_call
 from serve_app.dialects.chat.assembly import new_chunk
 from serve_app.dialects.messages import reply
 from serve_app.dialects.messages.blocks import THINKING_TYPES
-from serve_app.errors import ApiError
 
 
 class EventReader:

@@ -1,8 +1,8 @@
 """Responses replies and usage, to and from chat."""
 
+from serve_app.core.usage import Usage
 from serve_app.dialects.base import Json, pick
 from serve_app.dialects.chat.assembly import new_completion
-from serve_app.dialects.chat.usage import Usage
 from serve_app.dialects.responses import items
 
 _INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from serve_app.core.errors import unsupported
 from serve_app.dialects.base import Json, pick, refuse_others
 from serve_app.dialects.chat.request import output_cap
 from serve_app.dialects.responses import items
-from serve_app.errors import unsupported
 
 _MIN_OUTPUT_TOKENS = 16
 _SHARED = (

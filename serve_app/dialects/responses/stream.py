@@ -2,11 +2,11 @@
 
 from itertools import count
 
+from serve_app.core.errors import ApiError
 from serve_app.dialects import sse
 from serve_app.dialects.base import Json, pick
 from serve_app.dialects.chat.assembly import new_chunk
 from serve_app.dialects.responses import items, reply
-from serve_app.errors import ApiError
 
 _INPUT_EVENTS = {
     "function_call": "response.function_call_arguments",

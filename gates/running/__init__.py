@@ -1,0 +1,1 @@
+"""Running gates: in a chain, in helper processes and in a sandbox."""

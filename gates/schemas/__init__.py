@@ -1,0 +1,1 @@
+"""JSON Schemas: vetting one, and validating a value against it."""

@@ -1,1 +1,0 @@
-"""What the command line and the dashboard work out: estimate, replay, tune and report."""

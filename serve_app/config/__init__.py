@@ -1,0 +1,1 @@
+"""The gateway's settings, and reading them from a Serve config file."""

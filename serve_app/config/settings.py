@@ -1,0 +1,273 @@
+"""The gateway's settings: the `args` of its Serve application."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from gates.agreement import Sampling
+from gates.running.chain import Chain, make_gate
+from serve_app.cascade.difficulty import BucketerWeights
+from serve_app.providers.quirks import Quirks, Server
+
+DEFAULT_GATES = ("schema", "tool_args", "truncated", "empty_or_hedged")
+_IMPLIED_GATES = DEFAULT_GATES[:2]
+
+
+def _like(pattern: str, wanted: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"must be {wanted}")
+        return text
+
+    return AfterValidator(check)
+
+
+Name = Annotated[str, _like(r"[A-Za-z0-9][\w.:/@-]{0,99}", "up to 100 letters, digits and any of _.:/@-")]
+Variable = Annotated[
+    str, _like(r"[A-Za-z_][A-Za-z0-9_]*", "the name of an environment variable, not its value")
+]
+Url = Annotated[str, _like(r"https?://[^/@\s]+(/\S*)?", "an http:// or https:// address, with no password")]
+Digest = Annotated[str, _like(r"[0-9a-fA-F]{64}", "64 hexadecimal digits")]
+Share = Annotated[float, Field(ge=0, le=1)]
+Amount = Annotated[float, Field(ge=0)]
+
+
+class Section(BaseModel):
+    # A key pasted where its variable's name belongs must not be echoed in the error.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
+    )
+
+
+class Price(Section):
+    """USD per million tokens. Cache prices that are left out equal `input`."""
+
+    input: Amount
+    output: Amount
+    cache_read: Amount | None = None
+    cache_write: Amount | None = None
+    cache_write_1h: Amount | None = None
+
+
+class ModelSettings(Section):
+    api: Literal["openai", "openai_responses", "anthropic", "embedded", "recorded"]
+    model: str = Field(min_length=1)
+    base_url: Url | None = None
+    api_key_env: Variable | None = None
+    server: Server | None = None
+    base_model: str | None = None
+    price: Price | None = None
+    timeout_s: PositiveFloat = 300
+    retries: int = Field(default=2, ge=0, le=5)
+    params: dict[str, Any] = {}
+    quirks: Quirks = Field(default_factory=Quirks)
+    quantization: str = "Q8_0"
+    pairs: str | None = None
+    side: Literal["cheap", "strong", "sample"] = "strong"
+
+    @property
+    def key_variable(self) -> str | None:
+        if self.api_key_env or self.base_url or self.api in ("embedded", "recorded"):
+            return self.api_key_env
+        return "ANTHROPIC_API_KEY" if self.api == "anthropic" else "OPENAI_API_KEY"
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.api == "recorded") != (self.pairs is not None):
+            raise ValueError("`pairs` goes with `api: recorded`, and only with it")
+        if self.server not in (None, "openai", "anthropic", "embedded") and not self.base_url:
+            raise ValueError(f"`server: {self.server}` needs a `base_url`")
+        return self
+
+
+class HintSettings(Section):
+    enabled: bool = True
+    share: float = Field(default=0.2, gt=0, lt=1)
+    rescue_prior: Share = 0.5
+    expected_output_tokens: PositiveInt | None = None
+    min_answer_tokens: NonNegativeInt = 50
+    form: Literal["auto", "text", "prefill"] = "auto"
+    when: Literal["auto", "reactive", "proactive"] = "auto"
+
+
+class AuditSettings(Section):
+    share: Share = 0
+    max_disagreement: Share = 0.2
+    field: str | None = None
+
+
+class BucketerSettings(Section):
+    weights: BucketerWeights | None = None
+    strong_above: Share | None = None
+
+
+def _named_options(entry: Any) -> tuple[str, dict[str, Any] | None]:
+    """One entry of a `gates` list. Its options are None if it turns the gate off."""
+    if isinstance(entry, str):
+        return entry, {}
+    if isinstance(entry, dict) and len(entry) == 1:
+        [(name, options)] = entry.items()
+        if options is False or options == {"enabled": False}:
+            return name, None
+        if options is None or options is True or isinstance(options, dict):
+            return name, options if isinstance(options, dict) else {}
+    raise ValueError("write each gate as `name`, `{name: {option: value}}` or `{name: false}`")
+
+
+class KindSettings(Section):
+    cheap: str
+    strong: str
+    mode: Literal["cascade", "shadow", "strong"] = "cascade"
+    answer_schema: dict[str, Any] | None = Field(default=None, alias="schema")
+    gates: dict[str, dict[str, Any]] = Field(default=list(DEFAULT_GATES), validate_default=True)
+    degrade: Literal["auto", "always", "never"] = "auto"
+    escalate_budget_s: Amount | None = None
+    stream: Literal["auto", "buffer", "head", "pin"] = "auto"
+    head_chars: PositiveInt = 48
+    max_tool_rounds: NonNegativeInt | None = None
+    hint: HintSettings = Field(default_factory=HintSettings)
+    learn: bool = True
+    bucketer: BucketerSettings = Field(default_factory=BucketerSettings)
+    audit: AuditSettings = Field(default_factory=AuditSettings)
+    store_content: bool = False
+
+    @field_validator("gates", mode="before")
+    @classmethod
+    def _by_name(cls, entries: Any, info: ValidationInfo) -> dict[str, dict[str, Any]]:
+        if not isinstance(entries, list):
+            raise ValueError("must be a list")
+        listed = dict(map(_named_options, entries))
+        if len(listed) < len(entries):
+            raise ValueError("names a gate twice")
+        implied: dict[str, Any] = {name: {} for name in _IMPLIED_GATES if name not in listed}
+        gates = {name: options for name, options in (implied | listed).items() if options is not None}
+        if "schema" in gates and info.data.get("answer_schema") is not None:
+            gates["schema"] = {"document": info.data["answer_schema"], **gates["schema"]}
+        for name, options in gates.items():
+            try:
+                make_gate(str(name), options)
+            except ValueError as error:
+                raise ValueError("; ".join(describe(error, name))) from None
+        return gates
+
+    def chain(self) -> Chain:
+        return Chain({name: make_gate(name, options) for name, options in self.gates.items()})
+
+
+class Budget(Section):
+    usd: Amount
+    per: Literal["day", "month"]
+
+
+class KeySettings(Section):
+    key_env: Variable | None = None
+    sha256: tuple[Digest, ...] = ()
+    optional: bool = False
+    admin: bool = False
+    kinds: tuple[str, ...] | None = None
+    models: tuple[str, ...] | None = None
+    requests_per_minute: PositiveInt | None = None
+    budget: Budget | None = None
+
+    @model_validator(mode="after")
+    def _has_a_secret(self) -> Self:
+        if not self.key_env and not self.sha256:
+            raise ValueError("needs `key_env` or `sha256`")
+        return self
+
+
+class LedgerSettings(Section):
+    url: str = "sqlite:///hintgate.db"
+    url_env: Variable | None = None
+    spool_dir: str | None = None
+    retention_days: PositiveFloat | None = None
+
+
+class Limits(Section):
+    body_mb: float = Field(default=32, gt=0, le=64)
+    requests_in_flight: PositiveInt = 2500
+    body_mb_in_flight: PositiveFloat = 256
+    side_runs: NonNegativeInt = 256
+
+
+def merged(base: Any, override: Any) -> Any:
+    """Maps merge; everything else replaces."""
+    if isinstance(base, dict) and isinstance(override, dict):
+        return base | {name: merged(base.get(name), value) for name, value in override.items()}
+    return override
+
+
+class Settings(Section):
+    models: dict[Name, ModelSettings]
+    kinds: dict[Name, KindSettings]
+    aliases: dict[str, str] = {}
+    keys: dict[Name, KeySettings] = {}
+    allow_anonymous: bool = False
+    ledger: LedgerSettings = Field(default_factory=LedgerSettings)
+    limits: Limits = Field(default_factory=Limits)
+    jaeger_url: Url = "http://localhost:16686"
+    policy_dir: str | None = None
+
+    @field_validator("kinds", mode="before")
+    @classmethod
+    def _inherit(cls, kinds: Any) -> Any:
+        if not isinstance(kinds, dict) or "default" not in kinds:
+            raise ValueError("needs a kind named `default`")
+        return {name: merged(kinds["default"], {} if own is None else own) for name, own in kinds.items()}
+
+    def _references(self) -> Iterator[tuple[str, str, str]]:
+        """Each setting that names something: its place, the name, and the section that must have it."""
+        for name, kind in self.kinds.items():
+            yield f"kinds.{name}.cheap", kind.cheap, "models"
+            yield f"kinds.{name}.strong", kind.strong, "models"
+            for gate_name, gate in kind.chain().gates.items():
+                for model in gate.models if isinstance(gate, Sampling) else ():
+                    yield f"kinds.{name}.gates.{gate_name}.model", model, "models"
+        for alias, target in self.aliases.items():
+            yield f"aliases.{alias}", target, "kinds"
+        for name, key in self.keys.items():
+            yield from ((f"keys.{name}.kinds", kind, "kinds") for kind in key.kinds or ())
+            yield from ((f"keys.{name}.models", model, "models") for model in key.models or ())
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for place, name, section in self._references():
+            if name not in (known := getattr(self, section)):
+                raise ValueError(f"{place}: `{name}` is not under `{section}` ({', '.join(known)})")
+        for section in ("models", "aliases"):
+            for name in getattr(self, section):
+                if name.partition("/")[0] == "auto":
+                    raise ValueError(f"{section}.{name}: `auto` is kept for kinds")
+        for name in self.aliases.keys() & self.models.keys():
+            raise ValueError(f"aliases.{name}: a model has the same name; rename the model")
+        if not self.keys and not self.allow_anonymous:
+            raise ValueError("keys: add a caller's key, or set `allow_anonymous: true`")
+        return self
+
+
+def describe(error: ValueError, *within: str) -> list[str]:
+    """One line for each mistake, starting with the setting's name."""
+    if not isinstance(error, ValidationError):
+        return [f"{'.'.join(within)}: {error}"]
+    lines = []
+    for problem in error.errors():
+        place = ".".join(map(str, (*within, *problem["loc"])))
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            message = "no such setting"
+        lines.append(f"{place}: {message}" if place else message)
+    return lines

@@ -1,0 +1,1 @@
+"""The plain types that every other package speaks. Nothing here does I/O."""

@@ -1,0 +1,51 @@
+"""What a request cost and why. Replies, ledger rows, spans and metrics all derive from this."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from serve_app.core.call import HintChoice, Stage
+from serve_app.core.usage import Usage
+
+Outcome = Literal["small", "shepherded", "large", "pinned", "degraded", "failed", "cancelled"]
+"""The last two mean that there was no answer, so no reply shows them."""
+
+
+def usd(amount: float) -> float:
+    """Without float noise: no price has a digit this small."""
+    return round(amount, 12)
+
+
+class Attempt(Struct, frozen=True, omit_defaults=True):
+    stage: Stage
+    model: str
+    cost_usd: float
+    usage: Usage
+    duration_s: float
+    estimated: bool = False
+    gate: str | None = None
+    reason: str | None = None
+    error: str | None = None
+    """Why there is no answer, or no verdict on it."""
+    hint: HintChoice | None = None
+
+
+class Receipt(Struct, frozen=True, omit_defaults=True):
+    request_id: str
+    trace_id: str
+    kind: str
+    bucket: str | None
+    outcome: Outcome
+    attempts: tuple[Attempt, ...]
+    cost_usd: float
+    baseline_usd: float
+    estimated: bool
+    served_by: str | None
+    plan: str
+    """Why the first call went where it did."""
+    hint_decision: str | None = None
+    risk: float | None = None
+
+    def attempt(self, stage: Stage) -> Attempt | None:
+        """The last attempt of a stage."""
+        return next((a for a in reversed(self.attempts) if a.stage == stage), None)

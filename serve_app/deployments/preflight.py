@@ -1,0 +1,68 @@
+"""Checking valid settings against this machine: secrets, prices, packages and the sandbox."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from serve_app.cascade.stages import start_gates
+from serve_app.config.settings import Settings
+from serve_app.core.errors import UserError, needs_extra
+from serve_app.ledger.location import locate
+from serve_app.providers.model import Model
+
+
+def _secret_problems(settings: Settings) -> Iterator[str]:
+    needed = {f"models.{n}.api_key_env": model.key_variable for n, model in settings.models.items()}
+    needed |= {f"keys.{n}.key_env": k.key_env for n, k in settings.keys.items() if not k.optional}
+    for place, variable in needed.items():
+        if variable is None:
+            continue
+        # What is not in capitals may be the key itself, pasted where its variable's name belongs.
+        named = f"the variable {variable}" if variable.isupper() else "the variable it names"
+        value = os.environ.get(variable, "").strip()
+        if not value.strip(", "):
+            yield f"{place}: {named} is not set"
+        elif not (value.isascii() and value.isprintable()):
+            yield f"{place}: {named} holds characters that no HTTP header can carry"
+
+
+def _model_problems(settings: Settings) -> Iterator[str]:
+    for name, model in settings.models.items():
+        try:
+            Model(name, model)
+        except UserError as error:
+            yield str(error)
+        if model.api == "embedded" and not find_spec("mistralrs"):
+            yield f"models.{name}.api: `embedded` {needs_extra('local')}"
+        if model.pairs and not Path(model.pairs).is_file():
+            yield f"models.{name}.pairs: no such file: {model.pairs}"
+
+
+def _gate_problems(settings: Settings) -> Iterator[str]:
+    for kind_name, kind in settings.kinds.items():
+        for name, gate in kind.chain().gates.items():
+            try:
+                asyncio.run(start_gates(kind_name, {name: gate}))
+            except UserError as error:
+                yield str(error)
+
+
+def preflight(settings: Settings) -> None:
+    """Raise UserError with every reason why these settings cannot be served here."""
+    problems = [*_secret_problems(settings), *_model_problems(settings), *_gate_problems(settings)]
+    try:
+        locate(settings.ledger)
+    except UserError as error:
+        problems.append(str(error))
+    if problems:
+        raise UserError("\n".join(problems))
+
+
+def download_models(settings: Settings) -> None:
+    for model in settings.models.values():
+        if model.api == "embedded":
+            from serve_app.providers.embedded import download
+
+            download(model.model)

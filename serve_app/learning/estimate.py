@@ -1,0 +1,133 @@
+"""What each policy would cost for a workload, before any of it is served."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from serve_app.cascade.costs import CacheShare, Costs
+from serve_app.cascade.hints import forms_for
+from serve_app.cascade.policy import policy_of
+from serve_app.config.serve_file import load
+from serve_app.config.settings import HintSettings, Price
+from serve_app.core.call import HintChoice
+from serve_app.core.errors import UserError
+from serve_app.core.usage import Usage
+from serve_app.dialects.base import Json
+from serve_app.dialects.chat.request import ChatRequest, count_tokens, output_cap
+from serve_app.providers.pairs import Recorded, blaming_the_line, read_lines
+from serve_app.providers.prices import Prices
+
+Shapes = Mapping[tuple[int, int], int]
+"""How many requests have each count of input and output tokens."""
+
+_CACHE_SHARES = (0, 0.5, 0.9)
+_USUAL = HintSettings.model_construct()
+_USUAL_HINT = HintChoice("text", _USUAL.share)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    cheap: Prices
+    strong: Prices
+    samplers: tuple[Prices, ...] = ()
+    hint: HintChoice = _USUAL_HINT
+    rescue_prior: float = _USUAL.rescue_prior
+
+
+@dataclass(frozen=True)
+class Scenario:
+    pairing: Pairing
+    monthly_requests: int
+    escalation_rate: float
+    cache_share: float
+    hint: HintChoice
+    rescue_rate: float
+
+
+def _prices(text: str) -> Prices:
+    try:
+        if not re.fullmatch(r"[\d.]+(/[\d.]+){1,2}", text):
+            return Prices(text, None, None)
+        amounts = zip(("input", "output", "cache_read"), map(float, text.split("/")), strict=False)
+        return Prices(text, None, Price(**dict(amounts)))
+    except (LookupError, ValueError):
+        raise UserError(f"no price is known for `{text}`; give it as IN/OUT, such as 0.2/1.2") from None
+
+
+def pairing_of(cheap: str, strong: str) -> Pairing:
+    return Pairing(_prices(cheap), _prices(strong))
+
+
+def pairing_in(config: Path, kind: str) -> Pairing:
+    policy = policy_of(load(config), kind)
+    form = forms_for(policy, ChatRequest.parse({"messages": [{"role": "user"}]}))[0]
+    hint, samplers = policy.settings.hint, tuple(model.prices for model in policy.samplers)
+    return Pairing(
+        policy.cheap.prices, policy.strong.prices, samplers, HintChoice(form, hint.share), hint.rescue_prior
+    )
+
+
+def shapes_in(path: Path, output_tokens: int) -> Shapes:
+    """Each line is a chat request or a recorded pair. `output_tokens` is used where it gives none."""
+    shapes: Counter[tuple[int, int]] = Counter()
+    for line, body in read_lines(path, Json):
+        with blaming_the_line(path, line):
+            request = ChatRequest.parse(body)
+            strong = msgspec.convert(body.get("strong"), Recorded | None) or Recorded()
+        usage = Usage.from_chat(strong.chat_usage() or {})
+        usual = min(output_cap(body) or output_tokens, output_tokens)
+        written = usage.output_tokens or (usual if strong.text is None else count_tokens(strong.text))
+        shapes[usage.input_tokens or request.input_tokens, written] += 1
+    return shapes
+
+
+def _per_request(scenario: Scenario, shapes: Shapes, cache_share: float) -> dict[str, Any]:
+    cheap_usd = strong_usd = hint_usd = hinted_usd = one_cheap_usd = 0.0
+    total, cache = sum(shapes.values()), CacheShare(cache_share)
+    for (read, written), count in shapes.items():
+        rates = (scenario.pairing.cheap.rates(read), scenario.pairing.strong.rates(read))
+        costs = Costs(*rates, read, written, written, cheap_cache=cache, strong_cache=cache)
+        one_cheap_usd += costs.cheap_usd * count / total
+        costs.samplers = tuple(prices.rates(read) for prices in scenario.pairing.samplers)
+        cheap_usd += costs.cheap_usd * count / total
+        strong_usd += costs.strong_usd * count / total
+        hint_usd += costs.hint_usd(scenario.hint.share) * count / total
+        hinted_usd += costs.hinted_usd(scenario.hint) * count / total
+    if not strong_usd:
+        raise UserError("the strong model costs nothing here, so there is nothing to save")
+
+    escalating = scenario.escalation_rate
+    policies = {
+        "all_strong": strong_usd,
+        "perfect_router": (1 - escalating) * one_cheap_usd + escalating * strong_usd,
+        "cascade": cheap_usd + escalating * strong_usd,
+        "shepherding": cheap_usd + escalating * (hinted_usd + (1 - scenario.rescue_rate) * strong_usd),
+    }
+    return {
+        "cache_share": cache_share,
+        "cheap_call_usd": cheap_usd,
+        "strong_call_usd": strong_usd,
+        "hint_share_of_full_answer": hint_usd / strong_usd,
+        "break_even_rescue_rate": hinted_usd / strong_usd,
+        "break_even_escalation_rate": 1 - cheap_usd / strong_usd,
+        "monthly_usd": {name: cost * scenario.monthly_requests for name, cost in policies.items()},
+    }
+
+
+def estimate(scenario: Scenario, shapes: Shapes) -> dict[str, Any]:
+    total = sum(shapes.values())
+    return {
+        "monthly_requests": scenario.monthly_requests,
+        "input_tokens": sum(read * count for (read, _), count in shapes.items()) / total,
+        "output_tokens": sum(written * count for (_, written), count in shapes.items()) / total,
+        "escalation_rate": scenario.escalation_rate,
+        "rescue_rate": scenario.rescue_rate,
+        "hint": {"form": scenario.hint.form, "share": scenario.hint.share},
+        **_per_request(scenario, shapes, scenario.cache_share),
+        "with_caching": [_per_request(scenario, shapes, share) for share in _CACHE_SHARES],
+    }

@@ -1,0 +1,125 @@
+"""Running one recorded pair through the real cascade, with recordings in place of providers."""
+
+import time
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from gates.base import Answer
+from gates.risk import Risk
+from gates.running.chain import Judgement
+from serve_app.cascade.evidence import Evidence
+from serve_app.cascade.flow import cascade
+from serve_app.cascade.policy import Policy, policy_of
+from serve_app.cascade.run import Run
+from serve_app.cascade.stages import Case, LocalBucketer, LocalGates, Stages
+from serve_app.config.settings import Settings
+from serve_app.core.call import Call, HintChoice, OnProgress, Reply
+from serve_app.core.receipt import Receipt
+from serve_app.dialects.chat.request import ChatRequest
+from serve_app.providers.client import priced
+from serve_app.providers.model import TYPICAL_OUTPUT_TOKENS, Model
+from serve_app.providers.pairs import Pair, Recorded, RecordedHint, blaming_the_line
+from serve_app.providers.recorded import NOT_RECORDED, play
+
+_UNRECORDED_ANSWER = Recorded(text="", usage={"completion_tokens": TYPICAL_OUTPUT_TOKENS})
+
+
+async def request_of(pair: Pair, path: Path, line: int) -> ChatRequest:
+    with blaming_the_line(path, line):
+        request = ChatRequest.parse(pair.request())
+        await request.vet_schemas()
+    return request
+
+
+def reply_of(model: Model, recorded: Recorded, input_tokens: int) -> Reply:
+    """A recording at the config's prices. One with only a label is taken to be of typical length."""
+    return priced(
+        model, play(recorded if recorded.has_answer or recorded.usage else _UNRECORDED_ANSWER), input_tokens
+    )
+
+
+def recorded_hint(pair: Pair, choice: HintChoice | None) -> RecordedHint | None:
+    return next((h for h in pair.hints if choice and (h.form, h.share) == (choice.form, choice.share)), None)
+
+
+class _Recordings:
+    """Both model stages, for one pair."""
+
+    def __init__(self, pair: Pair, policy: Policy) -> None:
+        self._pair = pair
+        self._policy = policy
+        self._samples = zip(policy.samplers, pair.cheap.samples, strict=False)
+
+    async def __call__(self, call: Call, on_progress: OnProgress | None) -> Reply:
+        pair, policy = self._pair, self._policy
+        model = policy.strong if call.stage in ("hint", "strong") else policy.cheap
+        # Hinted samples are never recorded, so a kind that samples has no hint to replay.
+        hint = None if policy.samplers else recorded_hint(pair, call.hint)
+        recorded: Recorded | None = None
+        if call.stage in ("cheap", "strong"):
+            recorded = pair.cheap if call.stage == "cheap" else pair.strong
+        elif call.stage == "sample":
+            model, recorded = next(self._samples, (model, None))
+        elif hint and call.stage == "hint":
+            recorded = Recorded(text=hint.hint, finish_reason="stop" if hint.hint == hint.text else "length")
+        elif hint:
+            recorded = Recorded(
+                text=hint.text.removeprefix(hint.hint.rstrip()) if call.prefilled else hint.text
+            )
+        if recorded is None:
+            return model.failed(NOT_RECORDED, call.body, call.input_tokens)
+        return reply_of(model, recorded, call.input_tokens)
+
+
+async def _no_text_to_judge(case: Case) -> list[Judgement]:
+    return [Judgement()]
+
+
+class Played(NamedTuple):
+    receipt: Receipt
+    served: Answer
+    risk: float
+    """A higher risk is escalated sooner."""
+
+
+class Playback:
+    def __init__(self, settings: Settings, kind: str) -> None:
+        self.policy = policy_of(settings, kind)
+        kinds = {kind: self.policy.settings}
+        self._bucketer, self.gates = LocalBucketer(kinds), LocalGates(kinds)
+        self._has_risk_gate = any(isinstance(gate, Risk) for gate in self.policy.chain.gates.values())
+        self._evidence = Evidence()
+        self._random = Random(0)
+        self._at = time.time()
+
+    def _run(self, pair: Pair, request: ChatRequest) -> Run:
+        recordings = _Recordings(pair, self.policy)
+        gates = self.gates if pair.cheap.has_answer else _no_text_to_judge
+        stages = Stages(self._bucketer, recordings, gates, recordings)
+        return Run(stages, self.policy, request, self._random, self._evidence)
+
+    async def play(self, pair: Pair, request: ChatRequest) -> Played:
+        """A kind in shadow is replayed as if it were live."""
+        run = self._run(pair, request)
+        result = await cascade(run, "mode: strong" if self.policy.settings.mode == "strong" else None)
+        receipt = run.receipt(result.outcome, result.draft, str(pair.id), "")
+        if self.policy.settings.learn:
+            self._evidence.observe(receipt, self._at)
+        return Played(receipt, result.draft.answers()[0], await self._risk(pair, run))
+
+    async def _risk(self, pair: Pair, run: Run) -> float:
+        score = (await run.bucketed()).score or 0
+        if not pair.cheap.has_answer or self.policy.settings.bucketer.strong_above is not None:
+            return score
+        cheap = run.caller.drafts[0]
+        if cheap.stage != "cheap":
+            # The cheap model was skipped. Its answer is judged off the record, for the curve.
+            aside = self._run(pair, run.request)
+            aside.start_bucketing()
+            cheap = await aside.ask_cheap()
+            await aside.bucketed()
+        judgement = cheap.judgement or Judgement()
+        if self._has_risk_gate:
+            return 1.0 if judgement.risk is None else judgement.risk
+        return (score + cheap.refused) / 2

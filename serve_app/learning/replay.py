@@ -1,0 +1,140 @@
+"""What a policy would have done with recorded traffic."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from serve_app.core.receipt import usd
+from serve_app.learning import curves
+from serve_app.learning.grading import Grades, grade, matches
+from serve_app.learning.playback import Playback, Played, recorded_hint, reply_of, request_of
+from serve_app.providers.pairs import Pair
+
+_CURVE_POINTS = 50
+
+
+def _served_right(pair: Pair, played: Played, grades: Grades, field: str | None) -> bool:
+    receipt = played.receipt
+    if receipt.attempt("strong"):
+        return grades.strong
+    hint_attempt = receipt.attempt("hint")
+    if hint_attempt is None or (hint := recorded_hint(pair, hint_attempt.hint)) is None:
+        return grades.cheap
+    return bool(matches(pair, played.served, field) if hint.correct is None else hint.correct)
+
+
+@dataclass
+class _Tally:
+    rows: int = 0
+    labelled: int = 0
+    without_text: int = 0
+    hints_not_recorded: int = 0
+    wrong_passed: int = 0
+    outcomes: Counter[str] = field(default_factory=Counter)
+    cost_usd: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    right: Counter[str] = field(default_factory=Counter)
+    gates: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    escalations: list[curves.Escalation] = field(default_factory=list)
+    unescalated_usd: float = 0
+
+    def add(self, playback: Playback, pair: Pair, played: Played, input_tokens: int) -> None:
+        policy, receipt = playback.policy, played.receipt
+        first, strong = receipt.attempt("cheap"), receipt.attempt("strong")
+        cheap_usd = (first or reply_of(policy.cheap, pair.cheap, input_tokens)).cost_usd
+        strong_usd = (strong or reply_of(policy.strong, pair.strong, input_tokens)).cost_usd
+        grades = grade(pair, policy.settings.audit.field)
+        needs_strong = grades is not None and grades.strong and not grades.cheap
+        self.rows += 1
+        self.without_text += not pair.cheap.has_answer
+        self.hints_not_recorded += any(a.stage == "hint" and a.error for a in receipt.attempts)
+        self.outcomes[receipt.outcome] += 1
+        costs = (receipt.cost_usd, cheap_usd, strong_usd, strong_usd if needs_strong else cheap_usd)
+        for name, amount in zip(("policy", "cheap", "strong", "oracle"), costs, strict=True):
+            self.cost_usd[name] += amount
+        if first and first.gate:
+            self.gates[first.gate]["refused"] += 1
+        if grades is None:
+            return
+
+        self.labelled += grades.labelled
+        self.right["policy"] += _served_right(pair, played, grades, policy.settings.audit.field)
+        self.right["cheap"] += grades.cheap
+        self.right["strong"] += grades.strong
+        self.right["oracle"] += grades.cheap or grades.strong
+        if first and first.gate:
+            self.gates[first.gate]["false_alarms" if grades.cheap else "caught"] += 1
+        self.wrong_passed += receipt.outcome == "small" and not grades.cheap
+        # A policy that routes on the prompt pays for one answer; a cascade pays for all it asks for.
+        routes = policy.settings.bucketer.strong_above is not None or not pair.cheap.has_answer
+        samples = zip(policy.samplers, pair.cheap.samples, strict=False)
+        self.unescalated_usd += cheap_usd + sum(
+            reply_of(*sample, input_tokens).cost_usd for sample in samples
+        )
+        extra_usd = strong_usd - cheap_usd if routes else strong_usd
+        self.escalations.append(curves.Escalation(played.risk, grades.strong - grades.cheap, extra_usd))
+
+    def summary(self) -> dict[str, Any]:
+        graded = len(self.escalations)
+        compared = {
+            name: {"accuracy": self.right[name] / graded if graded else None, "cost_usd": usd(amount)}
+            for name, amount in self.cost_usd.items()
+        }
+        basis = "labels" if self.labelled == graded else "mixed" if self.labelled else "agreement"
+        summary = {
+            "requests": self.rows,
+            "graded": graded,
+            "graded_by": basis if graded else None,
+            **compared.pop("policy"),
+            "strong_share": self.outcomes["large"] / self.rows,
+            "outcomes": dict(self.outcomes),
+            **compared,
+            "gates": {
+                name: {what: counts[what] for what in ("refused", "caught", "false_alarms")}
+                for name, counts in self.gates.items()
+            },
+            "wrong_passed": self.wrong_passed,
+            "hints_not_recorded": self.hints_not_recorded,
+            "without_text": self.without_text,
+        }
+        return summary | self._curve(graded)
+
+    def _curve(self, graded: int) -> dict[str, Any]:
+        points = curves.curve(self.escalations)
+
+        def shown(point: curves.Point) -> dict[str, float]:
+            return {
+                "strong_share": point.share,
+                "accuracy": self.right["cheap"] / graded + point.gain,
+                "cost_usd": usd((self.unescalated_usd / graded + point.extra_usd) * self.rows),
+            }
+
+        thinned = [*points[: -1 : max(1, len(points) // _CURVE_POINTS)], points[-1]]
+        found: dict[str, Any] = dict.fromkeys(curves.Measures._fields)
+        if measures := curves.measures(points):
+            found = measures._asdict()
+            found |= {
+                f"cpt{p}_cost_usd": shown(curves.reaching(points, p / 100))["cost_usd"] for p in (50, 80)
+            }
+        return found | {"curve": list(map(shown, thinned)) if graded else []}
+
+
+async def replay(
+    playback: Playback,
+    path: Path,
+    pairs: Iterable[tuple[int, Pair]],
+    on_row: Callable[[dict[str, Any]], object] | None = None,
+) -> dict[str, Any]:
+    await playback.gates.start()
+    tally = _Tally()
+    for line, pair in pairs:
+        request = await request_of(pair, path, line)
+        played = await playback.play(pair, request)
+        tally.add(playback, pair, played, request.input_tokens)
+        if on_row:
+            receipt = played.receipt
+            on_row(
+                {"id": pair.id, "outcome": receipt.outcome, "cost_usd": receipt.cost_usd, "risk": played.risk}
+            )
+    return tally.summary()

@@ -1,0 +1,115 @@
+"""Work that follows a reply: running the cascade in shadow, or auditing a cheap answer."""
+
+from dataclasses import replace
+from random import Random
+from typing import Any, NamedTuple
+
+import msgspec
+
+from gates.reading.final_answer import agree
+from serve_app.cascade.calling import Draft
+from serve_app.cascade.evidence import Evidence
+from serve_app.cascade.flow import Result, cascade
+from serve_app.cascade.run import Run
+from serve_app.cascade.stages import Stages
+from serve_app.core.call import Call, OnProgress, Reply
+from serve_app.core.receipt import Receipt, usd
+from serve_app.dialects.chat.request import ChatRequest
+from serve_app.providers.pairs import Pair, Recorded, RecordedHint
+
+
+class Findings(NamedTuple):
+    receipt: Receipt
+    spent_usd: float
+    agreed: bool | None
+    pair: str | None
+
+
+def _unstreamed(request: ChatRequest) -> ChatRequest:
+    return replace(request, body={**request.body, "stream": False}, stream=False)
+
+
+def _recorded(draft: Draft) -> Recorded:
+    assert draft.completion is not None
+    choice = draft.completion["choices"][0]
+    return Recorded(
+        model=draft.model.settings.model,
+        text=choice["message"].get("content") or "",
+        tool_calls=choice["message"].get("tool_calls") or None,
+        finish_reason=choice["finish_reason"],
+        usage=draft.completion["usage"],
+    )
+
+
+def _pair(run: Run, strong: Draft, request_id: str) -> str | None:
+    answered = [draft for draft in run.caller.drafts if draft.completion]
+    by_stage = {draft.stage: draft for draft in answered}
+    if not run.policy.settings.store_content or "cheap" not in by_stage:
+        return None
+    cheap = _recorded(by_stage["cheap"])
+    cheap.samples = [_recorded(d) for d in answered if d.stage == "sample" and d.hint is None]
+    hints = []
+    if (hint := by_stage.get("hint")) and hint.hint:
+        texts = [draft.answers()[0].text for draft in (hint, by_stage.get("retry", hint))]
+        hints = [RecordedHint(hint.hint.form, hint.hint.share, *texts)]  # type: ignore[arg-type]
+    task: dict[str, Any] = {
+        name: run.request.body.get(name) for name in ("messages", "tools", "tool_choice", "response_format")
+    }
+    pair = Pair(
+        id=request_id,
+        tests=run.request.for_gates.tests,
+        cheap=cheap,
+        strong=_recorded(strong),
+        hints=hints,
+        **task,
+    )
+    return msgspec.json.encode(pair).decode()
+
+
+def _agreed(run: Run, result: Result, strong: Draft) -> bool | None:
+    # A strong answer that fails the gates is no standard to judge by.
+    if strong.refused or result.outcome not in ("small", "shepherded"):
+        return None
+    return agree(result.draft.answers()[0], strong.answers()[0], run.policy.settings.audit.field)
+
+
+async def shadow(
+    stages: Stages, served: Run, strong: Draft, of: Receipt, evidence: Evidence | None
+) -> Findings:
+    """What the cascade would have done with a request that the strong model has answered."""
+
+    async def reuse_strong_answer(call: Call, on_progress: OnProgress | None) -> Reply:
+        assert strong.reply is not None
+        return strong.reply if call.stage == "strong" else await stages.strong(call, on_progress)
+
+    reusing = stages._replace(strong=reuse_strong_answer)
+    run = Run(reusing, served.policy, _unstreamed(served.request), Random(), evidence)
+    result = await cascade(run)
+    receipt = run.receipt(result.outcome, result.draft, of.request_id, of.trace_id)
+    return Findings(
+        msgspec.structs.replace(receipt, baseline_usd=of.baseline_usd),
+        usd(sum(attempt.cost_usd for attempt in receipt.attempts if attempt.stage != "strong")),
+        _agreed(run, result, strong),
+        _pair(run, strong, of.request_id),
+    )
+
+
+async def audit(stages: Stages, served: Run, result: Result, of: Receipt) -> Findings:
+    """Whether the strong model comes to the same as a cheap answer that was served."""
+    run = Run(stages, served.policy, _unstreamed(served.request), Random())
+    run.plan_reason = "audit"
+    strong = await run.ask_strong()
+    receipt = run.receipt(
+        result.outcome if strong.completion else "failed", strong, of.request_id, of.trace_id
+    )
+    if strong.completion is None:
+        return Findings(receipt, receipt.cost_usd, None, None)
+    agreed = _agreed(served, result, strong)
+    return Findings(receipt, receipt.cost_usd, agreed, _pair(served, strong, of.request_id))
+
+
+def escalation(served: Run, strong: Draft, of: Receipt) -> Findings:
+    """An escalated request has both answers already. Without these, exported pairs would all be easy."""
+    return Findings(
+        msgspec.structs.replace(of, attempts=(), cost_usd=0), 0, None, _pair(served, strong, of.request_id)
+    )

@@ -1,0 +1,120 @@
+"""Recorded pairs: one request a line, with the cheap and the strong model's answers to it."""
+
+import gzip
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from gates.base import CodeTests
+from serve_app.core.errors import ApiError, UserError
+from serve_app.dialects.base import Json, tool_call
+
+_MAX_LINE_CHARS = 64 * 2**20
+
+
+class Recorded(Struct, omit_defaults=True):
+    model: str = "recorded"
+    text: str | None = None
+    tool_calls: list[Json] | None = None
+    finish_reason: str | None = None
+    correct: bool | None = None
+    usage: Json | None = None
+    samples: list["Recorded"] = []
+
+    @property
+    def has_answer(self) -> bool:
+        return self.text is not None or bool(self.tool_calls)
+
+    def chat_tool_calls(self) -> list[Json]:
+        """Calls may be recorded as chat has them, or as bare `{name, arguments}`."""
+        calls = []
+        for position, call in enumerate(self.tool_calls or ()):
+            function = call.get("function", call)
+            arguments = function.get("arguments", "")
+            text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+            made = tool_call(call.get("id") or f"call_{position}", function.get("name", ""), text)
+            calls.append(call if "custom" in call else made)
+        return calls
+
+    def chat_usage(self) -> Json | None:
+        """Counts may be recorded as chat has them, or as `input_tokens` and `output_tokens`."""
+        if self.usage is None or "input_tokens" not in self.usage:
+            return self.usage
+        return {
+            "prompt_tokens": self.usage["input_tokens"],
+            "completion_tokens": self.usage.get("output_tokens"),
+        }
+
+
+class RecordedHint(Struct, omit_defaults=True):
+    form: Literal["text", "prefill"]
+    share: float
+    hint: str
+    text: str
+    """The whole answer that the hint led to."""
+    correct: bool | None = None
+
+
+class Pair(Struct, omit_defaults=True, kw_only=True):
+    id: str | int
+    messages: list[Json]
+    tools: list[Json] | None = None
+    tool_choice: Any = None
+    response_format: Json | None = None
+    tests: CodeTests | None = None
+    reference: Any = None
+    cheap: Recorded
+    strong: Recorded
+    hints: list[RecordedHint] = []
+
+    def request(self) -> Json:
+        """All that routing may see of the task."""
+        optional = {
+            "tools": self.tools,
+            "tool_choice": self.tool_choice,
+            "response_format": self.response_format,
+            "hintgate": self.tests and {"tests": msgspec.to_builtins(self.tests)},
+        }
+        return {"messages": self.messages, **{k: v for k, v in optional.items() if v}}
+
+
+def read_lines(path: Path, line_type: Any) -> Iterator[tuple[int, Any]]:
+    """Each line of a JSON Lines file, plain or gzipped, with its number."""
+    decoder = msgspec.json.Decoder(line_type)
+    number, is_empty = 0, True
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            while line := file.readline(_MAX_LINE_CHARS):
+                number += 1
+                if len(line) == _MAX_LINE_CHARS:
+                    raise UserError(f"{path}, line {number}: longer than 64 MiB")
+                if line.strip():
+                    is_empty = False
+                    yield number, decoder.decode(line)
+    except UnicodeDecodeError:
+        raise UserError(
+            f"{path}: not UTF-8 text; save it as UTF-8, or end its name in .gz if it is gzipped"
+        ) from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UserError(f"{path}, line {number}: {error}") from None
+    except (OSError, EOFError) as error:
+        raise UserError(f"{path}: {error}") from None
+    if is_empty:
+        raise UserError(f"{path}: the file is empty")
+
+
+@contextmanager
+def blaming_the_line(path: Path, line: int) -> Iterator[None]:
+    """Around reading a request from a file, which has no caller to send an error to."""
+    try:
+        yield
+    except (ApiError, msgspec.ValidationError) as error:
+        raise UserError(f"{path}, line {line}: {error}") from None
+
+
+def read_pairs(path: Path) -> Iterator[Pair]:
+    return (pair for _, pair in read_lines(path, Pair))

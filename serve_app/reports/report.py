@@ -1,0 +1,154 @@
+"""The ledger's totals, worked up into what a team decides on."""
+
+import time
+from collections import defaultdict
+from datetime import UTC, datetime
+from itertools import accumulate
+from typing import Any
+
+from serve_app.config.settings import KindSettings, Settings
+from serve_app.core.intervals import wilson
+from serve_app.core.receipt import usd
+from serve_app.ledger.store import Store
+from serve_app.ledger.totals import DAY_S, HOUR_S, KEY_SPEND, SPEND, bin_latency_s
+from serve_app.reports import queries
+from serve_app.reports.queries import Sums
+
+MIN_SHADOWED = 100
+_SPENT = ("served", "shadow", "audit")
+_HOURLY_UP_TO_S = 4 * DAY_S
+
+
+def _rate(hits: float, trials: float) -> dict[str, Any] | None:
+    return {"rate": hits / trials, "of": int(trials), "interval": wilson(hits, trials)} if trials else None
+
+
+def _counts(amounts: dict[str, float]) -> dict[str, int]:
+    return {name: int(count) for name, count in sorted(amounts.items(), key=lambda item: -item[1])}
+
+
+def _money(spend: dict[str, float]) -> dict[str, float]:
+    return {
+        "cost_usd": usd(sum(spend.get(name, 0) for name in _SPENT)),
+        **{f"{name}_usd": usd(spend.get(name, 0)) for name in (*_SPENT, "baseline", "estimated")},
+    }
+
+
+def _percentiles(bins: dict[str, float]) -> dict[str, dict[str, float]]:
+    by_outcome = defaultdict(list)
+    for label, count in bins.items():
+        outcome, number = label.split()
+        by_outcome[outcome].append((int(number), count))
+    found = {}
+    for outcome, counted in by_outcome.items():
+        numbers, counts = zip(*sorted(counted), strict=True)
+        running = list(zip(numbers, accumulate(counts), strict=True))
+        found[outcome] = {
+            f"p{p}": bin_latency_s(next(n for n, so_far in running if so_far >= sum(counts) * p / 100))
+            for p in (50, 95, 99)
+        }
+    return found
+
+
+def _cascade(sums: Sums, prefix: str) -> dict[str, Any]:
+    counts = defaultdict(float, sums[f"{prefix}cascade"])
+    baseline_usd = counts["baseline_usd"]
+    return {
+        "requests": int(sum(sums[f"{prefix}outcome"].values())),
+        "outcomes": _counts(sums[f"{prefix}outcome"]),
+        "escalation": _rate(counts["escalated"], counts["cheap_first"]),
+        "break_even_escalation_rate": 1 - counts["cheap_usd"] / baseline_usd if baseline_usd else None,
+        "rescue": _rate(counts["rescued"], counts["hints"]),
+        "gate_reasons": _counts(sums[f"{prefix}gate"]),
+    }
+
+
+def _shadow(
+    sums: Sums, disagreement: dict[str, Any] | None, kind: KindSettings | None
+) -> dict[str, Any] | None:
+    if not (costs := sums["shadow_cost"]):
+        return None
+    shadow = _cascade(sums, "shadow_")
+    saving_usd = usd(costs["baseline"] - costs["cascade"])
+    escalation, break_even = shadow["escalation"], shadow["break_even_escalation_rate"]
+    holding_back = None
+    if shadow["requests"] < MIN_SHADOWED:
+        holding_back = f"needs {MIN_SHADOWED - shadow['requests']} more shadowed requests"
+    elif saving_usd <= 0 or not escalation or break_even is None or escalation["interval"][1] >= break_even:
+        holding_back = "escalates too often to be sure of a saving"
+    elif disagreement and kind and disagreement["rate"] > kind.audit.max_disagreement:
+        holding_back = "its accepted answers disagree with the strong model's too often"
+    return shadow | {
+        "would_cost_usd": usd(costs["cascade"]),
+        "would_save_usd": saving_usd,
+        "holding_back": holding_back,
+    }
+
+
+def _kind(sums: Sums, kind: KindSettings | None) -> dict[str, Any]:
+    audit = defaultdict(float, sums["audit"])
+    disagreement = _rate(audit["disagreed"], audit["agreed"] + audit["disagreed"])
+    has_gate = kind is not None and any(gate.checks_correctness for gate in kind.chain().gates.values())
+    return {
+        "mode": kind.mode if kind else "removed",
+        **_cascade(sums, ""),
+        **_money(sums[SPEND]),
+        "latency_s": _percentiles(sums["latency"]),
+        "disagreement": disagreement,
+        "max_disagreement": kind.audit.max_disagreement if kind else None,
+        "not_comparable": int(audit["not_comparable"]),
+        "correctness_checked": has_gate or disagreement is not None,
+        "shadow": _shadow(sums, disagreement, kind),
+    }
+
+
+def _over_time(store: Store, since: float) -> list[dict[str, Any]]:
+    hours = queries.spend_by_hour(store, since)
+    if not hours:
+        return []
+    first, last = hours[0][0], hours[-1][0]
+    step = HOUR_S if last - first <= _HOURLY_UP_TO_S else DAY_S
+    periods: dict[int, dict[str, float]] = {
+        start: defaultdict(float) for start in range(first - first % step, last + 1, step)
+    }
+    for hour, label, amount in hours:
+        periods[hour - hour % step][label] += amount
+    layout = "%Y-%m-%d %H:00" if step == HOUR_S else "%Y-%m-%d"
+    return [
+        {"start": datetime.fromtimestamp(start, UTC).strftime(layout), **_money(spend)}
+        for start, spend in periods.items()
+    ]
+
+
+def build_report(settings: Settings, store: Store, days: int | None) -> dict[str, Any]:
+    """Over the last `days` UTC days, today included, or over everything."""
+    since = 0 if days is None else (time.time() // DAY_S - days + 1) * DAY_S
+    by_kind = queries.sums_by_kind(store, since)
+    everything: Sums = defaultdict(lambda: defaultdict(float))
+    for sums in by_kind.values():
+        for measure in (SPEND, KEY_SPEND, "key_requests"):
+            for label, amount in sums[measure].items():
+                everything[measure][label] += amount
+    kinds = {name: _kind(sums, settings.kinds.get(name)) for name, sums in sorted(by_kind.items())}
+    ready = {
+        name: kind["shadow"]["would_save_usd"]
+        for name, kind in kinds.items()
+        if kind["mode"] == "shadow" and kind["shadow"] and not kind["shadow"]["holding_back"]
+    }
+    budgets = {name: key.budget.model_dump() for name, key in settings.keys.items() if key.budget}
+    return {
+        "days": days,
+        "requests": sum(kind["requests"] for kind in kinds.values()),
+        **_money(everything[SPEND]),
+        "kinds": kinds,
+        "move_next": max(ready, key=ready.__getitem__, default=None),
+        "keys": {
+            name: {
+                "requests": int(everything["key_requests"][name]),
+                "cost_usd": usd(spent),
+                "budget": budgets.get(name),
+            }
+            for name, spent in sorted(everything[KEY_SPEND].items(), key=lambda item: -item[1])
+        },
+        "over_time": _over_time(store, since),
+    }
