@@ -14,7 +14,7 @@ import aiohttp
 from bench.answer_cache import caching
 from bench.gateway import KEY, ROOT, serving, shipped_config
 from gates.base import Answer
-from gates.reading.final_answer import agree
+from gates.comparing import agree
 from serve_app.core.intervals import wilson
 
 Row = dict[str, Any]

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from gates.base import PASS, Answer, Gate, Request, Verdict
-from gates.reading.final_answer import agree
+from gates.comparing import agree
 
 
 class Sampling(Gate):

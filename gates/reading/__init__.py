@@ -1,1 +1,1 @@
-"""Reading what a model wrote: JSON, numbers, final answers and signs of a mistake."""
+"""Reading what a model wrote: JSON, numbers and signs of a mistake."""

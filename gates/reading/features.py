@@ -12,9 +12,9 @@ from math import log1p
 
 from gates.arithmetic import equations
 from gates.base import Answer, Request
+from gates.comparing.final_answer import MARKED, final_answer
 from gates.grounded import Source
 from gates.reading import json_text, numerals
-from gates.reading.final_answer import MARKED, final_answer
 from gates.tests import code_in
 
 Feature = tuple[str, float]

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gates.base import Answer
-from gates.reading.final_answer import agree
+from gates.comparing import agree
 from serve_app.providers.pairs import Pair, Recorded
 from serve_app.providers.recorded import play
 

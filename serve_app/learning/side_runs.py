@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from gates.reading.final_answer import agree
+from gates.comparing import agree
 from serve_app.cascade.calling import Draft
 from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.flow import Result, cascade

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 import gates
 from gates.arithmetic import equations
 from gates.base import Answer, CodeTests, Request, ToolCall
+from gates.comparing.final_answer import agree, final_answer
 from gates.reading import json_text
 from gates.reading.features import features
-from gates.reading.final_answer import agree, final_answer
 from gates.running.chain import make_gate
 from tests.support import needs
 
