@@ -1,0 +1,94 @@
+"""`hintgate replay`: what a policy would have done with recorded pairs."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, secho
+
+from serve_app.cli.options import AsJson, Chart, Config, Kind, Pairs
+from serve_app.cli.terminal import Result, bar, listed, pairs_with_progress, show, show_measures, show_table
+from serve_app.core.errors import UserError
+from serve_app.reports.wording import dollars, percent
+
+_CURVE_ROWS = 10
+_GRADED_BY = {
+    "labels": "the recorded labels",
+    "agreement": "agreement with the strong answer, since there are no labels",
+    "mixed": "labels where there are any, and else agreement with the strong answer",
+}
+
+
+def replay(
+    pairs: Pairs,
+    config: Config,
+    kind: Kind = "default",
+    as_json: AsJson = False,
+    rows: Annotated[Path | None, Option(help="Write each row's id, outcome, cost_usd and risk here.")] = None,
+    chart: Chart = None,
+) -> None:
+    """Run recorded pairs through the real cascade, with no Ray and no provider."""
+    import asyncio
+
+    from serve_app.config.serve_file import load
+    from serve_app.learning import replay as replaying
+    from serve_app.learning.playback import Playback
+
+    playback, numbered = Playback(load(config), kind), pairs_with_progress(pairs, "Replaying")
+    if rows and rows.exists() and rows.samefile(pairs):
+        raise UserError("--rows would overwrite the pairs")
+    with ExitStack() as stack:
+        file = stack.enter_context(rows.open("w", encoding="utf-8")) if rows else None
+        on_row = (lambda row: print(json.dumps(row), file=file)) if file else None
+        result = asyncio.run(replaying.replay(playback, pairs, numbered, on_row))
+    if chart and result["curve"]:
+        from serve_app.dashboard.charts import cost_against_quality
+
+        chart.write_bytes(cost_against_quality(result))
+    show(result, as_json, _show)
+
+
+def _show(result: Result) -> None:
+    secho(f"{result['requests']:,} requests: {listed(result['outcomes'])}.")
+    if result["graded"]:
+        secho(f"Accuracy is over {result['graded']:,} of them, by {_GRADED_BY[result['graded_by']]}.")
+    else:
+        secho("There are no labels and the answers cannot be compared, so accuracy is unknown.")
+    compared = {
+        "this policy": result,
+        "cheap alone": result["cheap"],
+        "strong alone": result["strong"],
+        "oracle": result["oracle"],
+    }
+    show_table(
+        ["", "Accuracy", "Cost"],
+        ((n, percent(r["accuracy"]), dollars(r["cost_usd"])) for n, r in compared.items()),
+    )
+    if result["gates"]:
+        show_table(
+            ["Gate", "Refused", "Caught", "False alarms"],
+            ((n, *c.values()) for n, c in result["gates"].items()),
+        )
+    if result["graded"]:
+        secho(f"Wrong answers that passed every gate: {result['wrong_passed']:,}")
+    if count := result["hints_not_recorded"]:
+        secho(f"{count:,} requests wanted a hint that was not recorded, and escalated instead.")
+    if count := result["without_text"]:
+        secho(f"{count:,} rows have no answer text: no gate ran, and their cost assumes a typical length.")
+    if points := result["curve"]:
+        shown = [*points[: -1 : max(1, len(points) // _CURVE_ROWS)], points[-1]]
+        low, high = (pick(point["accuracy"] for point in points) for pick in (min, max))
+        show_table(
+            ["Escalated", "Cost", "Accuracy", ""],
+            (
+                (
+                    percent(p["strong_share"]),
+                    dollars(p["cost_usd"]),
+                    percent(p["accuracy"]),
+                    bar((p["accuracy"] - low) / (high - low or 1)),
+                )
+                for p in shown
+            ),
+        )
+    show_measures(result)

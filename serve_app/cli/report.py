@@ -1,0 +1,90 @@
+"""`hintgate report`: the ledger's totals."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, secho
+
+from serve_app.cli.options import AsJson, Config
+from serve_app.cli.terminal import Result, listed, show, show_table
+from serve_app.core.errors import UserError
+from serve_app.reports.wording import dollars, percent, rate, seconds
+
+
+def report(
+    config: Config,
+    days: Annotated[int | None, Option(min=1, help="Only the last so many UTC days.")] = None,
+    request: Annotated[str | None, Option(help="Print this request's row instead.")] = None,
+    as_json: AsJson = False,
+    html: Annotated[Path | None, Option(help="Also write the dashboard's page to this file.")] = None,
+) -> None:
+    """Spend, savings, outcomes and latency, from the ledger."""
+    from serve_app.config.serve_file import load
+    from serve_app.ledger import shipper
+    from serve_app.reports import queries
+    from serve_app.reports.report import build_report
+
+    settings = load(config)
+    with shipper.flushed(settings.ledger) as store:
+        if html:
+            from serve_app.dashboard.page import render_page
+
+            html.write_text(render_page(settings, store, days, request, served=False), encoding="utf-8")
+        if request is None:
+            show(found := build_report(settings, store, days), as_json, _show)
+            if not found["requests"]:
+                print(f"The ledger that was read is {store.engine.url.database}.", file=sys.stderr)
+        elif row := queries.find_request(store, request):
+            print(json.dumps(row, indent=2))
+        else:
+            raise UserError(f"no request has the id {request}")
+
+
+def _show(report: Result) -> None:
+    if not report["requests"]:
+        secho("No requests are on record for this period.")
+        return
+    secho(
+        f"{report['requests']:,} requests cost {dollars(report['cost_usd'])} against "
+        f"{dollars(report['baseline_usd'])} all strong (shadow {dollars(report['shadow_usd'])}, "
+        f"audit {dollars(report['audit_usd'])}, estimated {dollars(report['estimated_usd'])})."
+    )
+    for name, kind in report["kinds"].items():
+        secho(
+            f"\n{name} ({kind['mode']}): {dollars(kind['cost_usd'])} against {dollars(kind['baseline_usd'])}",
+            bold=True,
+        )
+        _show_cascade(kind, "  ")
+        for outcome, latency in kind["latency_s"].items():
+            secho(f"  {outcome} p50/p95/p99: {' / '.join(map(seconds, latency.values()))}")
+        if shadow := kind["shadow"]:
+            secho(
+                f"  in shadow it would save {dollars(shadow['would_save_usd'])}; {shadow['holding_back'] or 'ready'}"
+            )
+            _show_cascade(shadow, "    ")
+        if kind["disagreement"]:
+            secho(
+                f"  accepted answers that disagree with the strong model: {rate(kind['disagreement'])}; "
+                f"the limit is {percent(kind['max_disagreement'])}"
+            )
+        elif not kind["correctness_checked"] and kind["mode"] != "strong":
+            secho("  nothing checks that its answers are right", fg="yellow")
+    show_table(
+        ["Key", "Requests", "Spent"],
+        ((n, f"{k['requests']:,}", dollars(k["cost_usd"])) for n, k in report["keys"].items()),
+    )
+    if report["move_next"]:
+        secho(f"Move `{report['move_next']}` to `mode: cascade` next.", fg="green")
+
+
+def _show_cascade(figures: Result, indent: str) -> None:
+    secho(f"{indent}outcomes: {listed(figures['outcomes'])}")
+    if figures["escalation"]:
+        break_even = percent(figures["break_even_escalation_rate"])
+        secho(f"{indent}escalated: {rate(figures['escalation'])}; pays below {break_even}")
+    if figures["rescue"]:
+        secho(f"{indent}hints rescued: {rate(figures['rescue'])}")
+    for reason, count in list(figures["gate_reasons"].items())[:5]:
+        secho(f"{indent}refused {count:,}: {reason}")

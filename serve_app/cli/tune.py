@@ -1,0 +1,72 @@
+"""`hintgate tune`: a policy fitted to recorded pairs."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, secho
+
+from serve_app.cli.options import AsJson, Config, Kind, Pairs
+from serve_app.cli.terminal import Result, pairs_with_progress, show, show_measures
+from serve_app.core.errors import UserError, needs_extra
+from serve_app.reports.wording import dollars, percent
+
+
+def tune(
+    pairs: Pairs,
+    config: Config,
+    out: Annotated[Path, Option(help="The folder for config.yaml and its weights.")],
+    kind: Kind = "default",
+    max_samples: Annotated[
+        int | None, Option(min=1, max=17, help="Cheap answers a request may use, the first included.")
+    ] = None,
+    quality: Annotated[
+        float, Option(min=0, max=1, help="The share of the strong model's accuracy to keep.")
+    ] = 0.98,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a kind's risk gate and bucketer, and write the cheapest policy that keeps its quality."""
+    from importlib.util import find_spec
+
+    if not find_spec("sklearn"):
+        raise UserError(f"`hintgate tune` {needs_extra('tune')}")
+    from serve_app.learning.tuned_config import tune_config
+
+    result = tune_config(
+        config,
+        kind,
+        pairs,
+        pairs_with_progress(pairs, "Reading"),
+        out,
+        quality=quality,
+        max_answers=max_samples,
+    )
+    show(result, as_json, _show)
+    print(f"Wrote {out / 'config.yaml'}", file=sys.stderr)
+
+
+def _show(result: Result) -> None:
+    promise = f"{result['quality']:.1%} of the strong model's accuracy"
+    if result["labelled"] < result["examples"]:
+        secho("Rows without labels were graded by agreement with the strong answer.")
+    if "accuracy" in result:
+        how = "the prompt's score" if result["routes_on_prompt"] else f"{result['answers']} cheap answer(s)"
+        secho(
+            f"Policy: {how}; gates {', '.join(result['gates'])}.\n"
+            f"Held out, over {result['examples']:,} rows: {percent(result['accuracy'])} right "
+            f"(cheap {percent(result['cheap_accuracy'])}, strong {percent(result['strong_accuracy'])}), "
+            f"{percent(result['strong_share'])} escalated, {dollars(result['cost_usd'])} against "
+            f"{dollars(result['strong_cost_usd'])}."
+        )
+        show_measures(result)
+    verdicts = {
+        "promised": f"It keeps {promise}, with 95% confidence.",
+        "too_thin": f"The data is too thin ({result['examples']:,} graded rows) to promise {promise}. Record more.",
+        "does_not_pay": f"No cascade pays: keeping {promise} costs about as much as the strong model alone.",
+    }
+    secho(verdicts[result["verdict"]], fg="green" if result["verdict"] == "promised" else "yellow")
+    secho(f"The kind is written with `mode: {result['mode']}`.")
+    if result["verdict"] != "promised":
+        secho("This policy is for `replay` only. Go on serving your own config.", fg="yellow")
+    for note in result["notes"]:
+        secho(note, fg="yellow")
