@@ -16,9 +16,9 @@ from serve_app.config.settings import Settings
 from serve_app.deployments.lane import Lane
 from serve_app.deployments.memory import collect_on_a_timer
 from serve_app.deployments.scaling import JOBS, LoadMeter
+from serve_app.deployments.sweep import sweep_other_nodes
 from serve_app.deployments.switchboard import Switchboard
 from serve_app.deployments.threads import take_turns
-from serve_app.ledger.shipper import flush_when_possible
 from serve_app.telemetry.metrics import Metrics
 from serve_app.telemetry.tracing import finish_exporting, tracer_provider
 
@@ -27,15 +27,6 @@ _START_S = 45
 
 def _routers() -> int:
     return serve.get_replica_context().world_size or 1
-
-
-def _sweep_other_nodes(settings: Settings) -> None:
-    """This Router may replace one that died elsewhere, leaving a spool that no neighbour can see."""
-    here = ray.get_runtime_context().get_node_id()
-    for node in ray.nodes():  # type: ignore[no-untyped-call]
-        if node["Alive"] and node["NodeID"] != here:
-            there = ray.remote(num_cpus=0, label_selector={"ray.io/node-id": node["NodeID"]})
-            there(flush_when_possible).remote(settings.ledger)
 
 
 @serve.ingress()
@@ -64,7 +55,7 @@ class Router:
             await lane.warm_up(_START_S)
         take_turns()
         collect_on_a_timer(lambda: self._gateway.admission.requests)
-        _sweep_other_nodes(settings)
+        sweep_other_nodes(settings.ledger)
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
         return self._gateway.app()

@@ -7,13 +7,12 @@ from contextlib import contextmanager, suppress
 
 from serve_app.cascade.evidence import Evidence
 from serve_app.config.settings import LedgerSettings
-from serve_app.core.errors import UserError, log
+from serve_app.core.errors import log
 from serve_app.ledger.budgets import Budgets, period_of
 from serve_app.ledger.location import locate
 from serve_app.ledger.spool import Spool
 from serve_app.ledger.store import Store, explained
 from serve_app.ledger.totals import DAY_S
-from serve_app.pacing import Pacer
 
 _INTERVAL_S = 0.5
 _PRUNE_INTERVAL_S = 600
@@ -22,10 +21,9 @@ _PRUNE_INTERVAL_S = 600
 def ship(spool: Spool, store: Store) -> None:
     # Opened first, so that an outage grows one segment rather than starting one each round.
     store.open()
-    pace = Pacer()
     for segment in spool.take():
         for batch in segment.batches():
-            store.add(list(pace(batch)), pace)
+            store.add(list(batch))
         spool.discard(segment)
 
 
@@ -40,13 +38,6 @@ def flushed(settings: LedgerSettings) -> Iterator[Store]:
             yield store
     finally:
         store.engine.dispose()
-
-
-def flush_when_possible(settings: LedgerSettings) -> None:
-    while any(locate(settings).spool_dir.glob("*")):
-        with suppress(UserError), flushed(settings):
-            return
-        time.sleep(5)
 
 
 class Ledger:

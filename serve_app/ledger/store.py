@@ -17,7 +17,6 @@ from serve_app.ledger import tables
 from serve_app.ledger.location import is_sqlite
 from serve_app.ledger.records import Record, RequestRecord, SideRun
 from serve_app.ledger.totals import KEY_SPEND, sum_up
-from serve_app.pacing import HURRIED, Pacer
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _MIGRATION_LOCK = 0x68696E74
@@ -93,21 +92,20 @@ class Store:
             config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, "head")
 
-    def add(self, records: Sequence[Record], pace: Pacer = HURRIED) -> None:
+    def add(self, records: Sequence[Record]) -> None:
         """Store records once, however often they are offered."""
         with self._writing() as connection:
             new: list[Record] = []
             for table, record_type in ((tables.requests, RequestRecord), (tables.side_runs, SideRun)):
                 by_id = {r.receipt.request_id: r for r in records if isinstance(r, record_type)}
                 insert = self._insert(table).on_conflict_do_nothing().returning(table.c.id)
-                rows, stored = map(_row, pace(by_id.values())), set[str]()
+                rows, stored = map(_row, by_id.values()), set[str]()
                 while page := list(islice(rows, _ROWS_PER_INSERT)):
                     stored.update(connection.scalars(insert, page))
                 new += [record for id_, record in by_id.items() if id_ in stored]
             if new:
-                self._add_totals(connection, pace(new))
-                # This pauses with rows locked, but a Router that waits for them uses up its own pauses.
-                self._add_evidence(connection, new, pace)
+                self._add_totals(connection, new)
+                self._add_evidence(connection, new)
 
     def _add_totals(self, connection: sql.Connection, records: Iterable[Record]) -> None:
         totals = tables.totals
@@ -128,7 +126,7 @@ class Store:
         ]
         connection.execute(upsert, rows)
 
-    def _add_evidence(self, connection: sql.Connection, records: list[Record], pace: Pacer) -> None:
+    def _add_evidence(self, connection: sql.Connection, records: list[Record]) -> None:
         table = tables.evidence
         groups = defaultdict(list)
         for record in records:
@@ -139,7 +137,7 @@ class Store:
             this = (table.c.kind == kind) & (table.c.fingerprint == fingerprint)
             state = connection.execute(sql.select(table.c.state).where(this).with_for_update()).scalar_one()
             evidence = msgspec.json.decode(state, type=Evidence)
-            for record in pace(group):
+            for record in group:
                 if isinstance(record, RequestRecord) or record.purpose == "shadow":
                     evidence.observe(record.receipt, record.at)
                 if isinstance(record, SideRun) and record.agreed is not None:

@@ -2,17 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
-from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
-
-from serve_app.pacing import Pacer
 
 Parent = tuple[int, int, int]
 """A span's trace id, span id and flags."""
@@ -33,35 +30,15 @@ def _exporter() -> SpanExporter:
     return http.OTLPSpanExporter()
 
 
-class _OnlyResource(Resource):
-    """The encoder hashes the resource for every span, and the SDK's hash writes it out as JSON."""
-
-    __hash__ = object.__hash__
-
-
-class _PacedBatch(list[ReadableSpan]):
-    def __iter__(self) -> Iterator[ReadableSpan]:
-        return Pacer()(super().__iter__())
-
-
-class _PacedExporter(SpanExporter):
-    def __init__(self, exporter: SpanExporter) -> None:
-        self._exporter = exporter
-
-    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        return self._exporter.export(_PacedBatch(spans))
-
-
 def tracer_provider(deployment: str) -> TracerProvider:
     ours = Resource.create({"service.name": "hintgate", "hintgate.deployment": deployment})
     # Every request is traced, even one whose caller's trace is not, unless a sampler is named.
     sampler = None if "OTEL_TRACES_SAMPLER" in os.environ else ALWAYS_ON
-    resource = _OnlyResource(ours.merge(OTELResourceDetector().detect()).attributes)
-    provider = TracerProvider(sampler, resource, shutdown_on_exit=False)
+    provider = TracerProvider(sampler, ours.merge(OTELResourceDetector().detect()), shutdown_on_exit=False)
     if os.environ.get("OTEL_TRACES_EXPORTER") != "none":
         for name, value in _BATCHING.items():
             os.environ.setdefault(name, value)
-        provider.add_span_processor(BatchSpanProcessor(_PacedExporter(_exporter())))
+        provider.add_span_processor(BatchSpanProcessor(_exporter()))
     return provider
 
 
