@@ -6,15 +6,14 @@ It shares no code with the gateway, and refuses what the real APIs are known to 
 import asyncio
 import json
 import re
-import threading
 import uuid
 from dataclasses import dataclass, field
 
 from aiohttp import web
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from bench.gateway import free_port
 from tests.support import wire
+from tests.support.loopback import LoopbackServer
 
 PROVIDER_KEY = "sk-provider-secret"
 GOOD = "The capital of France is Paris, and it has been since the tenth century."
@@ -85,24 +84,11 @@ class Script:
         return received.step
 
 
-class Provider:
+class Provider(LoopbackServer):
     def __init__(self):
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
         self.spans = []
         self._scripts = {}
-        self._loop = asyncio.new_event_loop()
-        app = web.Application(client_max_size=2**27)
-        app.router.add_post("/v1/traces", self._collect)
-        app.router.add_post("/{path:.*}", self._answer)
-        self._runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.1)
-        self._loop.run_until_complete(self._runner.setup())
-        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=4096).start())
-        threading.Thread(target=self._loop.run_forever, daemon=True).start()
-
-    def close(self):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
+        super().__init__(web.post("/v1/traces", self._collect), web.post("/{path:.*}", self._answer))
 
     def script(self, cheap=None, strong=None):
         script = Script(cheap or Say(), strong or Say("Strong: " + GOOD))
