@@ -22,8 +22,9 @@ from bench.gateway import (
     shipped_config,
 )
 from serve_app.cli.launch import is_listening
-from serve_app.deployments.memory import KEEP_FREED_MEMORY
 
+# Or the provider spends the shared cores on mapping fresh pages for each large body.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
 _OFFLINE = (
     "ANTHROPIC_BETA_HEADERS",
     "AUTOROUTER_PRESETS",
@@ -37,7 +38,7 @@ _OFFLINE = (
 def instant_provider() -> Iterator[str]:
     port = free_port()
     command = [sys.executable, "-m", "bench.instant_provider", port]
-    with running(command, Path(os.devnull), cwd=ROOT, env=os.environ | KEEP_FREED_MEMORY):
+    with running(command, Path(os.devnull), cwd=ROOT, env=os.environ | _KEEP_FREED_MEMORY):
         eventually(lambda: is_listening(port))
         yield f"http://127.0.0.1:{port}"
 

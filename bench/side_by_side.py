@@ -27,6 +27,7 @@ Measure = Callable[[str], Figures]
 
 _MAIN, _ALONE, _STREAMS = "12 KB with a schema", "one connection", "500-chunk streams"
 _FIRST_TOKEN, _IN_FLIGHT = "first token", "in flight"
+_MEMORY = "memory"
 _IDLE, _AFTER, _RESTED = "idle", "right after the last row", "100 s later"
 _UNDER_LOAD = {"after 15 s of the 12 KB load": 15, "after 45 s more": 45}
 _WORKER_COUNTS = (1, 2, 3)
@@ -46,18 +47,23 @@ class _Side:
     def _weigh(self, moment: str) -> None:
         self.results[moment] = [{"mb": memory_mb(self.process)}]
 
-    def settle_in(self, workload: Workload) -> None:
+    def settle_in(self, workload: Workload, rows: list[str]) -> None:
+        if _MEMORY not in rows:
+            self.run(partial(clients.closed_loop, workload=workload, seconds=3))
+            return
         time.sleep(10)
         self._weigh(_IDLE)
         for moment, seconds in _UNDER_LOAD.items():
             clients.closed_loop(self.url, workload, seconds)
             self._weigh(moment)
 
-    def fill_and_rest(self, workload: Workload) -> None:
-        self.results[_IN_FLIGHT] = [asyncio.run(clients.many_in_flight(self.url, workload))]
-        self._weigh(_AFTER)
-        time.sleep(100)
-        self._weigh(_RESTED)
+    def fill_and_rest(self, workload: Workload, rows: list[str]) -> None:
+        if _IN_FLIGHT in rows:
+            self.results[_IN_FLIGHT] = [asyncio.run(clients.many_in_flight(self.url, workload))]
+        if _MEMORY in rows:
+            self._weigh(_AFTER)
+            time.sleep(100)
+            self._weigh(_RESTED)
 
 
 @contextmanager
@@ -92,7 +98,7 @@ def _alternate(ours: _Side, theirs: _Side, loads: dict[str, Workload], options: 
     }
     measures[_FIRST_TOKEN] = lambda url: asyncio.run(clients.first_token(url))
     for name, measure in measures.items():
-        for _ in range(options.rounds):
+        for _ in range(options.rounds if name in options.only else 0):
             theirs.results[name].append(run_theirs(name, measure))
             ours.results[name].append(ours.run(measure))
 
@@ -134,7 +140,8 @@ def _row(name: str, ours: list[Figures], theirs: list[Figures], read: Callable[[
 def _print_table(ours: Results, theirs: Results, direct: Results, loads: dict[str, Workload]) -> None:
     def row(title: str, name: str, figure: str, scale: float = 1) -> None:
         floor = direct[name][0][figure] if name in direct else 0
-        print(_row(title, ours[name], theirs[name], lambda f: (f[figure] - floor) * scale))
+        if name in ours:
+            print(_row(title, ours[name], theirs[name], lambda f: (f[figure] - floor) * scale))
 
     print("| Workload | hintgate | LiteLLM | Ratio (spread) | Failed |\n|---|--:|--:|--:|--:|")
     for name, workload in loads.items():
@@ -157,6 +164,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--workers", type=int, help="LiteLLM's workers; by default its best of 1, 2 and 3")
+    rows = [*workloads(0), _FIRST_TOKEN, _IN_FLIGHT, _MEMORY]
+    parser.add_argument("--only", nargs="+", choices=rows, default=rows, metavar="ROW", help="of %(choices)s")
     options = parser.parse_args()
     loads = workloads(options.seed)
 
@@ -167,14 +176,14 @@ def main() -> None:
         }
         workers = options.workers or _best_worker_count(provider_url, loads[_MAIN], options.seconds)
         with contestants.litellm(provider_url, workers) as started:
-            (theirs := _Side(*started)).settle_in(loads[_MAIN])
+            (theirs := _Side(*started)).settle_in(loads[_MAIN], options.only)
             with contestants.hintgate(provider_url) as gateway:
-                (ours := _Side(gateway.url, gateway.process)).settle_in(loads[_MAIN])
+                (ours := _Side(gateway.url, gateway.process)).settle_in(loads[_MAIN], options.only)
                 _alternate(ours, theirs, loads, options)
                 cpu_us = _cpu_us_a_request(gateway, loads[_MAIN], options.seconds)
-                ours.fill_and_rest(loads[_MAIN])
+                ours.fill_and_rest(loads[_MAIN], options.only)
                 report = json.loads(gateway.hintgate("report", "--config", "config.yaml", "--json"))
-            theirs.fill_and_rest(loads[_MAIN])
+            theirs.fill_and_rest(loads[_MAIN], options.only)
         traces = httpx.get(f"{provider_url}/counts").json()["traces"]
     _print_table(ours.results, theirs.results, direct, loads)
     print(f"\nLiteLLM: {workers} workers. hintgate: {report['requests']:,} rows, {traces:,} traces.")

@@ -11,7 +11,6 @@ import yaml
 from serve_app.config.serve_file import application_in, read_yaml, settings_in
 from serve_app.config.settings import merged
 from serve_app.core.errors import UserError
-from serve_app.deployments.memory import KEEP_FREED_MEMORY
 
 FOLDER = Path(__file__).parent
 SOURCE = FOLDER.parent / "configs" / "prod.yaml"
@@ -31,7 +30,7 @@ _SIZES = {
 def _for_cluster(deployment: dict[str, Any]) -> Any:
     cpus, most = _SIZES[deployment["name"]]
     sized = {
-        "ray_actor_options": {"num_cpus": cpus, "runtime_env": {"env_vars": KEEP_FREED_MEMORY}},
+        "ray_actor_options": {"num_cpus": cpus},
         # Spread, so that no stage is lost with one pod.
         "max_replicas_per_node": 1,
         "autoscaling_config": {"min_replicas": 2, "max_replicas": most, "upscale_delay_s": 15},

@@ -51,11 +51,6 @@ spec:
           upscale_delay_s: 15
         ray_actor_options:
           num_cpus: 1
-          runtime_env:
-            env_vars:
-              MALLOC_MMAP_THRESHOLD_: '33554432'
-              MALLOC_TRIM_THRESHOLD_: '134217728'
-              MALLOC_ARENA_MAX: '2'
         max_replicas_per_node: 1
       - name: Bucketer
         autoscaling_config:
@@ -67,11 +62,6 @@ spec:
           upscale_delay_s: 15
         ray_actor_options:
           num_cpus: 0.5
-          runtime_env:
-            env_vars:
-              MALLOC_MMAP_THRESHOLD_: '33554432'
-              MALLOC_TRIM_THRESHOLD_: '134217728'
-              MALLOC_ARENA_MAX: '2'
         max_replicas_per_node: 1
       - name: CheapModel
         autoscaling_config:
@@ -83,11 +73,6 @@ spec:
           upscale_delay_s: 15
         ray_actor_options:
           num_cpus: 1
-          runtime_env:
-            env_vars:
-              MALLOC_MMAP_THRESHOLD_: '33554432'
-              MALLOC_TRIM_THRESHOLD_: '134217728'
-              MALLOC_ARENA_MAX: '2'
         max_replicas_per_node: 1
       - name: GateEvaluator
         autoscaling_config:
@@ -99,11 +84,6 @@ spec:
           upscale_delay_s: 15
         ray_actor_options:
           num_cpus: 1
-          runtime_env:
-            env_vars:
-              MALLOC_MMAP_THRESHOLD_: '33554432'
-              MALLOC_TRIM_THRESHOLD_: '134217728'
-              MALLOC_ARENA_MAX: '2'
         max_replicas_per_node: 1
       - name: StrongModel
         autoscaling_config:
@@ -115,11 +95,6 @@ spec:
           upscale_delay_s: 15
         ray_actor_options:
           num_cpus: 0.5
-          runtime_env:
-            env_vars:
-              MALLOC_MMAP_THRESHOLD_: '33554432'
-              MALLOC_TRIM_THRESHOLD_: '134217728'
-              MALLOC_ARENA_MAX: '2'
         max_replicas_per_node: 1
 ---
 apiVersion: v1

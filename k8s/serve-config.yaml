@@ -45,11 +45,6 @@ applications:
       upscale_delay_s: 15
     ray_actor_options:
       num_cpus: 1
-      runtime_env:
-        env_vars:
-          MALLOC_MMAP_THRESHOLD_: '33554432'
-          MALLOC_TRIM_THRESHOLD_: '134217728'
-          MALLOC_ARENA_MAX: '2'
     max_replicas_per_node: 1
   - name: Bucketer
     autoscaling_config:
@@ -61,11 +56,6 @@ applications:
       upscale_delay_s: 15
     ray_actor_options:
       num_cpus: 0.5
-      runtime_env:
-        env_vars:
-          MALLOC_MMAP_THRESHOLD_: '33554432'
-          MALLOC_TRIM_THRESHOLD_: '134217728'
-          MALLOC_ARENA_MAX: '2'
     max_replicas_per_node: 1
   - name: CheapModel
     autoscaling_config:
@@ -77,11 +67,6 @@ applications:
       upscale_delay_s: 15
     ray_actor_options:
       num_cpus: 1
-      runtime_env:
-        env_vars:
-          MALLOC_MMAP_THRESHOLD_: '33554432'
-          MALLOC_TRIM_THRESHOLD_: '134217728'
-          MALLOC_ARENA_MAX: '2'
     max_replicas_per_node: 1
   - name: GateEvaluator
     autoscaling_config:
@@ -93,11 +78,6 @@ applications:
       upscale_delay_s: 15
     ray_actor_options:
       num_cpus: 1
-      runtime_env:
-        env_vars:
-          MALLOC_MMAP_THRESHOLD_: '33554432'
-          MALLOC_TRIM_THRESHOLD_: '134217728'
-          MALLOC_ARENA_MAX: '2'
     max_replicas_per_node: 1
   - name: StrongModel
     autoscaling_config:
@@ -109,9 +89,4 @@ applications:
       upscale_delay_s: 15
     ray_actor_options:
       num_cpus: 0.5
-      runtime_env:
-        env_vars:
-          MALLOC_MMAP_THRESHOLD_: '33554432'
-          MALLOC_TRIM_THRESHOLD_: '134217728'
-          MALLOC_ARENA_MAX: '2'
     max_replicas_per_node: 1

@@ -6,11 +6,11 @@ from serve_app.cascade.difficulty import Difficulty
 from serve_app.cascade.stages import LocalBucketer, Question
 from serve_app.config.settings import Settings
 from serve_app.core.call import OnProgress
-from serve_app.deployments.stage import Stage
+from serve_app.deployments.stage_server import StageServer
 from serve_app.telemetry import attributes
 
 
-class Bucketer(Stage):
+class Bucketer(StageServer):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self._bucketer = LocalBucketer(settings.kinds)

@@ -6,11 +6,11 @@ from gates.running.chain import Judgement
 from serve_app.cascade.stages import Case, LocalGates
 from serve_app.config.settings import Settings
 from serve_app.core.call import OnProgress
-from serve_app.deployments.stage import Stage
+from serve_app.deployments.stage_server import StageServer
 from serve_app.telemetry import attributes
 
 
-class GateEvaluator(Stage):
+class GateEvaluator(StageServer):
     async def __init__(self, settings: Settings) -> None:  # type: ignore[misc]
         super().__init__()
         self._gates = LocalGates(settings.kinds)

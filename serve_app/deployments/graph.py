@@ -10,7 +10,6 @@ from serve_app.config.serve_file import parse_settings
 from serve_app.core.errors import UserError
 from serve_app.deployments.bucketer import Bucketer
 from serve_app.deployments.gate_evaluator import GateEvaluator
-from serve_app.deployments.memory import KEEP_FREED_MEMORY
 from serve_app.deployments.models import CheapModel, StrongModel
 from serve_app.deployments.preflight import download_models, preflight
 from serve_app.deployments.router import Router
@@ -27,7 +26,7 @@ def _deployment(
 ) -> serve.Deployment:
     return serve.deployment(
         name=stage.__name__,
-        ray_actor_options={**place, "runtime_env": {"env_vars": KEEP_FREED_MEMORY}},
+        ray_actor_options=place,
         # The Router's own limits bound the work, and refuse the rest in the caller's dialect.
         max_ongoing_requests=100_000,
         autoscaling_config={
@@ -36,6 +35,7 @@ def _deployment(
             "target_ongoing_requests": target_jobs,
             "policy": {"policy_function": "serve_app.deployments.scaling:by_load"},
         },
+        max_surge_percent=25,  # A replica is replaced only once its successor is ready.
         graceful_shutdown_timeout_s=LONGEST_REQUEST_S,
         graceful_shutdown_wait_loop_s=0.5,
         health_check_period_s=2,

@@ -8,13 +8,13 @@ from opentelemetry.trace import SpanKind, StatusCode
 
 from serve_app.config.settings import ModelSettings
 from serve_app.core.call import Call, OnProgress, Reply
-from serve_app.deployments.stage import Stage
+from serve_app.deployments.stage_server import StageServer
 from serve_app.providers.client import ModelClient, backend_for
 from serve_app.providers.model import Model
 from serve_app.telemetry import attributes
 
 
-class _ModelStage(Stage):
+class _ModelStage(StageServer):
     def __init__(self, models: Iterable[tuple[str, str]]) -> None:
         """Takes the names and settings of the models to have ready."""
         super().__init__()

@@ -1,13 +1,11 @@
-"""Autoscaling on jobs in flight and on CPU."""
+"""Autoscaling on jobs and on CPU. Serve's own policy counts calls, and one call can carry many jobs."""
 
 import time
 from typing import Any
 
 from ray.serve.config import AutoscalingContext
 
-JOBS = "running_requests"
-"""Serve sees no jobs pass. Reported under its own name for them, they count for any policy."""
-
+JOBS = "jobs"
 _TARGET_CPU = 0.75
 
 
@@ -15,15 +13,15 @@ class LoadMeter:
     """Mean jobs in flight, and the share of a core in use, between readings."""
 
     def __init__(self) -> None:
-        self.jobs = 0
+        self._jobs = 0
         self._job_seconds = 0.0
         self._changed_at = self._read_at = time.monotonic()
         self._cpu_s = time.process_time()
 
     def change(self, jobs: int) -> None:
         now = time.monotonic()
-        self._job_seconds += self.jobs * (now - self._changed_at)
-        self.jobs, self._changed_at = self.jobs + jobs, now
+        self._job_seconds += self._jobs * (now - self._changed_at)
+        self._jobs, self._changed_at = self._jobs + jobs, now
 
     def read(self) -> dict[str, float]:
         self.change(0)
@@ -39,8 +37,10 @@ def by_load(context: AutoscalingContext) -> tuple[float, dict[str, Any]]:
 
     Serve applies the delays and bounds.
     """
-    cpu = (context.aggregated_metrics or {}).get("cpu")
-    if not cpu or context.config is None:  # No replica has reported yet.
+    measured = context.aggregated_metrics or {}
+    if not measured.get(JOBS) or context.config is None:  # No replica has reported yet.
         return context.target_num_replicas, {}
-    for_jobs = context.total_num_requests / context.config.get_target_ongoing_requests()
-    return max(for_jobs, sum(cpu.values()) / _TARGET_CPU), {}
+    jobs, cpu = (sum(measured.get(name, {}).values()) for name in (JOBS, "cpu"))
+    # A call that waits for room under `max_ongoing_requests` holds at least one job.
+    jobs += context.total_queued_requests
+    return max(jobs / context.config.get_target_ongoing_requests(), cpu / _TARGET_CPU), {}

@@ -1,0 +1,116 @@
+"""A replica's end of the Router's calls: it runs each job as a task, and streams their events back."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from opentelemetry.context import Context
+from opentelemetry.trace import Span, SpanKind
+
+from serve_app.core.call import OnProgress, Progress
+from serve_app.core.errors import log_crash
+from serve_app.deployments.jobs import HEARTBEAT_S, Event, Job
+from serve_app.deployments.scaling import LoadMeter
+from serve_app.telemetry.tracing import context_of, finish_exporting, tracer_provider
+
+_LINGER_S = 0.003
+_MAX_UNSENT_EVENTS = 16
+
+
+class _Outbox:
+    """The events of one call that have not been sent yet."""
+
+    def __init__(self, jobs: int) -> None:
+        self.unfinished = jobs
+        self._events: list[Event] = []
+        self._has_events = asyncio.Event()
+        self._emptied = asyncio.Event()
+
+    async def report(self, job_id: int, progress: Progress) -> None:
+        """Waits while the Router is not reading, which in turn leaves the provider unread."""
+        self._events.append((job_id, "progress", progress))
+        self._has_events.set()
+        if len(self._events) >= _MAX_UNSENT_EVENTS:
+            self._emptied.clear()
+            await self._emptied.wait()
+
+    def finish(self, ending: Event) -> None:
+        self.unfinished -= 1
+        self._events.append(ending)
+        self._has_events.set()
+
+    async def wait(self) -> None:
+        """Until a message is due."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(HEARTBEAT_S):
+                await self._has_events.wait()
+        if self.unfinished and self._events and self._events[0][1] != "progress":
+            # Other jobs may be about to finish, and a message costs more than this wait.
+            await asyncio.sleep(_LINGER_S)
+
+    def take(self) -> list[Event]:
+        events, self._events = self._events, []
+        self._has_events.clear()
+        self._emptied.set()
+        return events
+
+
+class StageServer(ABC):
+    """The base of the four stages' deployments."""
+
+    def __init__(self) -> None:
+        self._traces = tracer_provider(type(self).__name__)
+        self._tracer = self._traces.get_tracer("hintgate")
+        self._running: dict[int, asyncio.Task[None]] = {}
+        self._load = LoadMeter()
+
+    @abstractmethod
+    async def work(self, item: Any, parent: Context, report: OnProgress) -> Any: ...
+
+    def span(self, name: str, parent: Context, kind: SpanKind = SpanKind.INTERNAL) -> Span:
+        # An exception's message could quote a prompt.
+        return self._tracer.start_span(
+            name, parent, kind, record_exception=False, set_status_on_exception=False
+        )
+
+    async def run(self, jobs: list[Job]) -> AsyncIterator[list[Event]]:
+        outbox = _Outbox(len(jobs))
+        tasks = {job[0]: asyncio.create_task(self._do(job, outbox)) for job in jobs}
+        self._running |= tasks
+        try:
+            await asyncio.sleep(0)  # Jobs that wait for nothing end in time for the first message.
+            while outbox.unfinished:
+                yield outbox.take()
+                await outbox.wait()
+            yield outbox.take()
+        finally:
+            for job_id, task in tasks.items():
+                task.cancel()
+                self._running.pop(job_id, None)
+
+    async def cancel(self, job_ids: list[int]) -> None:
+        for job_id in job_ids:
+            if task := self._running.get(job_id):
+                task.cancel()
+
+    async def _do(self, job: Job, outbox: _Outbox) -> None:
+        job_id, parent, item = job
+        ending: Event = (job_id, "crashed", None)
+        self._load.change(+1)
+        try:
+            result = await self.work(item, context_of(parent), partial(outbox.report, job_id))
+            ending = (job_id, "done", result)
+        except Exception as error:
+            log_crash(error)  # One job's fault must not fail its neighbours.
+        finally:  # Also after a library's panic, which is no Exception.
+            self._load.change(-1)
+            outbox.finish(ending)
+
+    async def record_autoscaling_stats(self) -> dict[str, float]:
+        return self._load.read()
+
+    async def __del__(self) -> None:
+        await finish_exporting(self._traces)
