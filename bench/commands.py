@@ -17,10 +17,11 @@ import yaml
 from bench.gateway import BIN, shipped_config
 from bench.traffic import made_up_records
 from gates.reading.features import features
-from serve_app.cascade.difficulty import excerpt, shipped_weights
+from serve_app.cascade.difficulty import excerpt, score, shipped_weights
 from serve_app.config.serve_file import load
 from serve_app.config.settings import Settings
-from serve_app.dialects.chat.request import ChatRequest
+from serve_app.dialects.chat import CHAT
+from serve_app.dialects.reading import read_request
 from serve_app.learning.grading import answer_of
 from serve_app.ledger.shipper import flushed, ship
 from serve_app.ledger.spool import Spool
@@ -52,12 +53,12 @@ def _time_in_process(pairs: Path, settings: Settings) -> None:
         work()
         print(f"| {name} | {(time.process_time() - started) / count * 1e6:.0f} µs | |", flush=True)
 
-    cases = [
-        (ChatRequest.parse(pair.request()).for_gates, answer_of(pair.cheap)) for pair in read_pairs(pairs)
-    ]
+    cases = [(read_request(CHAT, pair.request()).view, answer_of(pair.cheap)) for pair in read_pairs(pairs)]
     weights = shipped_weights()
     show(
-        "The bucketer", lambda: [weights.judge(excerpt(request.question)) for request, _ in cases], len(cases)
+        "The bucketer",
+        lambda: [score(weights, excerpt(request.question)) for request, _ in cases],
+        len(cases),
     )
     show("The risk gate's features", lambda: [features(*case) for case in cases], len(cases))
 

@@ -16,6 +16,7 @@ from bench.gateway import KEY, ROOT, serving, shipped_config
 from gates.base import Answer
 from gates.comparing import agree
 from serve_app.core.intervals import wilson
+from serve_app.dialects.chat.reply import read_choice
 
 Row = dict[str, Any]
 
@@ -61,7 +62,7 @@ def _share(hits: list[bool]) -> str:
 
 
 def _is_right(reply: Row, row: Row) -> bool:
-    return bool(agree(Answer.from_choice(reply["choices"][0]), Answer(row["reference"])))
+    return bool(agree(read_choice(reply["choices"][0]), Answer(row["reference"])))
 
 
 def _summary(name: str, replies: list[Row], rows: list[Row]) -> str:

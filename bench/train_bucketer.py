@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from serve_app.cascade.difficulty import SHIPPED_WEIGHTS, excerpt, slots_of
-from serve_app.dialects.chat.request import ChatRequest
+from serve_app.dialects.chat import CHAT
+from serve_app.dialects.reading import read_request
 from serve_app.learning import curves
 from serve_app.learning.fitting import fit_bucketer
 from serve_app.learning.grading import grade
@@ -18,7 +19,7 @@ SETS = ("mmlu_mixtral_gpt4_labels", "gsm8k_mixtral_gpt4", "humaneval_gpt35_gpt4"
 
 def main(folder: Path) -> None:
     rows = [
-        (name, list(slots_of(excerpt(ChatRequest.parse(pair.request()).for_gates.question))), grades)
+        (name, list(slots_of(excerpt(read_request(CHAT, pair.request()).view.question))), grades)
         for name in SETS
         for pair in read_pairs(folder / f"{name}.jsonl.gz")
         if (grades := grade(pair, None))

@@ -1,8 +1,7 @@
 """What a gate sees and what it returns."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import ClassVar
 
 from msgspec import Struct
 from pydantic import BaseModel, ConfigDict
@@ -21,23 +20,6 @@ class Answer(Struct, frozen=True):
     refused: bool = False
     samples: tuple["Answer", ...] = ()
     """Other cheap answers to the same request, for gates that compare."""
-
-    @classmethod
-    def from_choice(cls, choice: Mapping[str, Any]) -> Self:
-        """Read one choice of a Chat Completions reply."""
-        message = choice.get("message") or {}
-        calls = [call.get("function") or call["custom"] for call in message.get("tool_calls") or ()]
-        if message.get("function_call"):
-            calls.append(message["function_call"])
-        return cls(
-            message.get("content") or "",
-            tuple(
-                ToolCall(call.get("name") or "", call.get("arguments") or call.get("input") or "")
-                for call in calls
-            ),
-            choice.get("finish_reason"),
-            bool(message.get("refusal")),
-        )
 
 
 class CodeTests(Struct, frozen=True):

@@ -10,9 +10,8 @@ import msgspec
 from starlette.requests import Request
 
 from serve_app.config.settings import Limits
-from serve_app.core.errors import ApiError, blaming_the_request
-from serve_app.dialects.base import Dialect, Json
-from serve_app.dialects.chat.request import ChatRequest
+from serve_app.core.errors import ApiError
+from serve_app.core.request import Json
 
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
@@ -58,11 +57,6 @@ def decode(raw: bytes) -> Json:
         raise ApiError(400, "invalid_json", "The body must be a JSON object.")
     _check_depth(body)
     return body
-
-
-def to_chat_request(dialect: Dialect, body: Json, size: int) -> ChatRequest:
-    with blaming_the_request():
-        return ChatRequest.parse(dialect.request_to_chat(body), size, strict=dialect.schemas_are_strict)
 
 
 class Admission:

@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from serve_app.api import dashboard
 from serve_app.api.accounts import Accounts
-from serve_app.api.admission import Admission, to_chat_request
+from serve_app.api.admission import Admission
 from serve_app.api.completions import Completions
 from serve_app.api.keys import Keys
 from serve_app.api.replies import Responder
@@ -29,6 +29,7 @@ from serve_app.core.errors import ApiError, log_crash
 from serve_app.dialects.base import Dialect
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.messages import MESSAGES
+from serve_app.dialects.reading import read_request
 from serve_app.dialects.responses import RESPONSES
 from serve_app.telemetry.metrics import Metrics
 
@@ -117,18 +118,18 @@ class Gateway:
             span.set_attribute("hintgate.key", key.name)
             responder.request = await slot.read(http)
             await self._completions.answer(
-                key, to_chat_request(dialect, responder.request, slot.size), responder
+                key, read_request(dialect, responder.request, slot.size), responder
             )
 
     async def _bucket(self, http: Request, responder: Responder) -> None:
         key = self._keys.identify(http.headers)
         key.take_turn()
         with self.admission.admit() as slot, self._root_span(http, responder, "/v1/bucket"):
-            request = to_chat_request(CHAT, await slot.read(http), slot.size)
+            request = read_request(CHAT, await slot.read(http), slot.size)
             kind = self.routes.find(request.model, key).policy.kind
             try:
                 await responder.json(
-                    await self._stages.bucketer(Question(kind, excerpt(request.for_gates.question)))
+                    await self._stages.bucketer(Question(kind, excerpt(request.view.question)))
                 )
             except StageLostError:
                 raise ApiError(503, "no_replica", "The Bucketer has no replica.", retry_after_s=1) from None

@@ -6,10 +6,13 @@ from typing import Any
 import msgspec
 from starlette.types import Send
 
+from serve_app.core.answer import Completion, Progress
 from serve_app.core.errors import ApiError
 from serve_app.core.receipt import Receipt
-from serve_app.dialects.base import Dialect, Json, StreamWriter
+from serve_app.core.request import Json
+from serve_app.dialects.base import Dialect, StreamWriter
 from serve_app.dialects.chat.assembly import chunks_of
+from serve_app.dialects.chat.reply import write_completion
 
 _STREAM_HEADERS = {
     "content-type": "text/event-stream",
@@ -47,28 +50,31 @@ class Responder:
     async def json(self, value: Any, status: int = 200) -> None:
         await self.whole(status, msgspec.json.encode(value), "application/json")
 
-    async def chunks(self, chunks: list[Json]) -> None:
+    async def progress(self, stretches: list[Progress]) -> None:
+        await self._chunks([chunk for stretch in stretches for chunk in stretch.events])
+
+    async def _chunks(self, chunks: list[Json]) -> None:
         """The status is sent with the first chunk, so until then any error can still be a real one."""
         if self._stream is None:
             self._stream = self._dialect.stream_writer(self.request)
             await self._start(200, _STREAM_HEADERS)
         await self._body(self._stream.write(chunks), more=True)
 
-    def objection(self, completion: Json) -> ApiError | None:
+    def objection(self, completion: Completion) -> ApiError | None:
         """Why the caller's dialect cannot express this answer."""
         try:
-            self._dialect.reply_from_chat(completion, self.request)
+            self._dialect.reply_from_chat(write_completion(completion), self.request)
         except ApiError as error:
             return error
         return None
 
-    async def answer(self, completion: Json, *, stream: bool) -> None:
-        receipt = msgspec.to_builtins(self.receipt)
+    async def answer(self, answer: Completion, *, stream: bool) -> None:
+        completion, receipt = write_completion(answer), msgspec.to_builtins(self.receipt)
         if not stream:
             await self.json({**self._dialect.reply_from_chat(completion, self.request), "hintgate": receipt})
             return
         if self._stream is None:
-            await self.chunks(chunks_of(completion))
+            await self._chunks(chunks_of(completion))
         assert self._stream is not None
         await self._body(self._stream.finish(completion, receipt))
 

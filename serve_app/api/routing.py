@@ -6,7 +6,6 @@ from serve_app.api.keys import Key
 from serve_app.cascade.policy import Policy, models_of
 from serve_app.config.settings import Settings
 from serve_app.core.errors import ApiError
-from serve_app.dialects.chat.request import ChatRequest
 from serve_app.providers.model import Model
 
 
@@ -42,11 +41,3 @@ class Routes:
         if not route.allows(key):
             raise ApiError(403, "model_not_allowed", f"This key may not use `{name}`.", param="model")
         return route
-
-    def forced_by(self, policy: Policy, request: ChatRequest) -> str | None:
-        """What sends this request straight to the strong model. A shadow counts last."""
-        if policy.kind in self.switched_off:
-            return "the kill switch"
-        if request.options.force_strong:
-            return "the request"
-        return None if policy.settings.mode == "cascade" else f"mode: {policy.settings.mode}"

@@ -11,7 +11,7 @@ from opentelemetry.context import Context
 
 from serve_app.api.accounts import Accounts
 from serve_app.cascade.flow import Result
-from serve_app.cascade.run import Run
+from serve_app.cascade.planner import Situation
 from serve_app.cascade.stages import Stages
 from serve_app.config.settings import Limits
 from serve_app.learning import side_runs
@@ -30,13 +30,13 @@ class SideRuns:
         self._random = Random()
         self._body_bytes: dict[asyncio.Task[None], int] = {}
 
-    def consider(self, run: Run, result: Result, record: RequestRecord, *, shadowed: bool) -> None:
+    def consider(self, run: Situation, result: Result, record: RequestRecord) -> None:
         settings = run.policy.settings
-        if shadowed and result.outcome == "large":
+        if run.plans[0].wants_shadow and result.outcome == "large":
             purpose: Purpose = "shadow"
         elif settings.audit.share and self._random.random() < settings.audit.share:
             purpose = "audit"
-            if result.outcome == "large" and settings.store_content and run.caller.drafts[0].refused:
+            if result.outcome == "large" and settings.store_content and run.drafts[0].refused:
                 self._enter(record, purpose, side_runs.escalation(run, result.draft, record.receipt))
             if result.outcome not in ("small", "shepherded"):
                 return
@@ -55,12 +55,11 @@ class SideRuns:
         task.add_done_callback(self._body_bytes.pop)
 
     async def _run(
-        self, purpose: Purpose, run: Run, result: Result, record: RequestRecord, parent: Context
+        self, purpose: Purpose, run: Situation, result: Result, record: RequestRecord, parent: Context
     ) -> None:
         with self._tracer.start_as_current_span(purpose, parent, record_exception=False) as span:
             if purpose == "shadow":
-                evidence = self._accounts.ledger.evidence.get(run.policy.kind)
-                findings = await side_runs.shadow(self._stages, run, result.draft, record.receipt, evidence)
+                findings = await side_runs.shadow(self._stages, run, result.draft, record.receipt)
             else:
                 findings = await side_runs.audit(self._stages, run, result, record.receipt)
             # Named apart, so that a search by outcome finds only what was served.

@@ -8,13 +8,13 @@ from typing import Literal
 from zlib import crc32
 
 from msgspec import Struct
-from pydantic import BaseModel, ConfigDict, Field
+
+from serve_app.config.weights import SLOTS, BucketerWeights
 
 Bucket = Literal["simple", "medium", "complex"]
 BUCKETS: tuple[Bucket, ...] = ("simple", "medium", "complex")
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("bucketer.json")
-SLOTS = 2**15
 _EXCERPT_CHARS = 1200
 _PLAIN = bytes.maketrans(
     (string.digits + string.punctuation).encode(), b"0" * len(string.digits) + b" " * len(string.punctuation)
@@ -45,22 +45,11 @@ def slots_of(text: str) -> set[int]:
     return {hashed % SLOTS for hashed in map(crc32, words)}
 
 
-class BucketerWeights(BaseModel):
-    """A linear model, over `slots_of`, of what the strong model adds. New features need a new `format`."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-    format: Literal[1]
-    bias: float
-    thousandths: list[int] = Field(min_length=SLOTS, max_length=SLOTS, repr=False)
-    cuts: tuple[float, float]
-    """The scores at which `medium` and `complex` begin."""
-
-    def judge(self, text: str) -> Difficulty:
-        slots = slots_of(text)
-        total = sum(map(self.thousandths.__getitem__, slots)) / 1000
-        score = 0.5 + math.tanh((self.bias + total / math.sqrt(len(slots) or 1)) / 2) / 2
-        return Difficulty(BUCKETS[(score >= self.cuts[0]) + (score >= self.cuts[1])], score)
+def score(weights: BucketerWeights, text: str) -> Difficulty:
+    slots = slots_of(text)
+    total = sum(map(weights.thousandths.__getitem__, slots)) / 1000
+    found = 0.5 + math.tanh((weights.bias + total / math.sqrt(len(slots) or 1)) / 2) / 2
+    return Difficulty(BUCKETS[(found >= weights.cuts[0]) + (found >= weights.cuts[1])], found)
 
 
 @cache

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from serve_app.cascade.costs import CacheShare
 from serve_app.core.call import HintChoice
 from serve_app.core.receipt import Attempt, Receipt
+from serve_app.core.usage import CacheShare
 
 _HALF_LIFE_S = 3 * 86400
 # Rates of plans that are rarely tried fade as the requests that could have tried them go by.

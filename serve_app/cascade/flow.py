@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from serve_app.cascade.calling import Draft
+from serve_app.cascade import planner
+from serve_app.cascade.drafts import Draft
 from serve_app.cascade.planner import Plan
 from serve_app.cascade.run import Run
 from serve_app.core.receipt import Outcome
-from serve_app.providers.model import Model
 
 
 class Result(NamedTuple):
@@ -15,57 +15,51 @@ class Result(NamedTuple):
     """The answer to serve or, if the outcome is `failed`, the call whose error to report."""
 
 
-async def cascade(run: Run, forced_by: str | None = None) -> Result:
-    run.start_bucketing()
-    plan = Plan("strong", f"forced by {forced_by}") if forced_by else await run.plan_opening()
-    run.plan_reason = plan.reason
+async def cascade(run: Run) -> Result:
+    plan = await run.plan(planner.opening)
+    if plan.step == "pinned":
+        draft = await run.ask_alone(plan)
+        return Result("pinned" if draft.completion else "failed", draft)
+    if plan.is_forced:
+        return await _follow(run, plan)
+    bucketing = run.bucket()  # Found while the first model works, since evidence is kept by bucket.
     result = await _follow(run, plan)
-    await run.bucketed()
+    await bucketing
     return result
 
 
 async def _follow(run: Run, plan: Plan) -> Result:
     if plan.step == "cheap":
-        cheap = await run.ask_cheap()
-        if result := _settled_by(cheap):
+        if result := await _try_cheap(run):
             return result
-        if run.out_of_time and run.last_resort():
-            return Result("degraded", cheap)
-        plan = await run.plan_rescue(cheap)
+        plan = await run.plan(planner.after_cheap)
 
-    if plan.hint:
-        hinted = await run.ask_with_hint(plan.hint)
+    if plan.step == "hint":
+        hinted = await run.ask_with_hint(plan)
         if hinted.accepted:
-            whole_strong_answer = hinted.stage == "hint" and not hinted.model.will_think(run.request.body)
-            return Result("large" if whole_strong_answer else "shepherded", hinted)
-        if run.out_of_time and (last_resort := run.last_resort()):
-            return Result("degraded", last_resort)
+            is_strong_answer = hinted.call.stage == "hint" and not hinted.model.will_think(hinted.call.effort)
+            return Result("large" if is_strong_answer else "shepherded", hinted)
+        plan = await run.plan(planner.after_hint)
 
-    # With the original request: a draft would anchor the strong model to the same mistake.
-    strong = await run.ask_strong()
-    if strong.completion:
-        return Result("large", strong)
-    return Result("failed", strong) if strong.sent else await _without_strong(run, strong)
+    if plan.step == "strong":
+        # With the original request: a draft would anchor the strong model to the same mistake.
+        strong = await run.ask_strong(plan)
+        if strong.completion or strong.sent:
+            return Result("large" if strong.completion else "failed", strong)
+        plan = await run.plan(planner.after_outage)
+        if plan.step == "cheap":
+            if result := await _try_cheap(run):
+                return result
+            plan = await run.plan(planner.after_outage)
+
+    assert plan.draft is not None
+    return Result("degraded" if plan.step == "degrade" else "failed", plan.draft)
 
 
-def _settled_by(cheap: Draft) -> Result | None:
+async def _try_cheap(run: Run) -> Result | None:
+    cheap = await run.ask_cheap()
     if cheap.accepted:
         return Result("small", cheap)
-    if cheap.sent:  # Too late to take back.
-        return Result("degraded" if cheap.completion else "failed", cheap)
+    if cheap.sent:  # The caller has its beginning, so no other model can take over.
+        return Result("degraded" if planner.may_finish(run.situation, cheap) else "failed", cheap)
     return None
-
-
-async def _without_strong(run: Run, failed: Draft) -> Result:
-    if run.cheap_in_reserve and (result := _settled_by(await run.ask_cheap())):
-        return result
-    if last_resort := run.last_resort():
-        return Result("degraded", last_resort)
-    return Result("failed", failed)
-
-
-async def pinned(run: Run, model: Model) -> Result:
-    """One model alone, with no gates."""
-    run.plan_reason = "pinned to one model"
-    draft = await run.ask_until_answered("pinned", model)
-    return Result("pinned" if draft.completion else "failed", draft)

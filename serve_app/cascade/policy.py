@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from itertools import cycle, islice
+from typing import Any
 
 import msgspec
 
@@ -10,7 +11,6 @@ from gates.agreement import Sampling
 from gates.empty_or_hedged import EmptyOrHedged
 from serve_app.config.settings import KindSettings, Settings
 from serve_app.core.errors import UserError
-from serve_app.dialects.chat.request import ChatRequest
 from serve_app.providers.model import Model
 
 
@@ -33,20 +33,21 @@ class Policy:
         shortest = [gate.min_chars for gate in gates if isinstance(gate, EmptyOrHedged)]
         self.head_chars = max([settings.head_chars, *shortest])
 
-        models_used = [(m.settings.api, m.settings.model) for m in (self.cheap, self.strong, *self.samplers)]
+        models_used = list(map(_identity, (self.cheap, self.strong, *self.samplers)))
+        checks = [settings.gates, *filter(None, (settings.answer_schema, settings.audit.field))]
         described = msgspec.json.encode(
-            msgspec.to_builtins([models_used, settings.gates], str_keys=True), order="sorted"
+            msgspec.to_builtins([models_used, *checks], str_keys=True), order="sorted"
         )
         self.fingerprint = hashlib.sha256(described).hexdigest()[:16]
         """Evidence gathered under other models or gates does not count."""
 
-    def streams_cheap_live(self, request: ChatRequest) -> bool:
-        settings = self.settings
-        if settings.stream == "auto":
-            return settings.degrade != "never" and not self.chain.needs_whole_answer(request.for_gates)
-        if settings.stream != "head" or settings.degrade == "never":
-            return False
-        return settings.degrade == "always" or not self.chain.must_hold_back(request.for_gates)
+
+def _identity(model: Model) -> list[Any]:
+    """The settings that can change a model's answers."""
+    own = model.settings.model_dump(
+        exclude={"api_key_env", "price", "timeout_s", "retries"}, exclude_defaults=True
+    )
+    return [own.pop("api"), own.pop("model"), *([own] if own else [])]
 
 
 def models_of(settings: Settings) -> dict[str, Model]:

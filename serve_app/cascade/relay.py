@@ -2,11 +2,16 @@
 
 from collections.abc import Awaitable, Callable
 
-from serve_app.core.call import Progress
-from serve_app.dialects.base import Json
-from serve_app.dialects.chat.request import BYTES_PER_TOKEN
+from gates.running.chain import Judgement
+from serve_app.core.answer import Progress
+from serve_app.core.usage import Usage
 
-Outlet = Callable[[list[Json]], Awaitable[None]]
+Outlet = Callable[[list[Progress]], Awaitable[None]]
+
+
+class OpeningRefusedError(Exception):
+    def __init__(self, judgement: Judgement) -> None:
+        self.judgement = judgement
 
 
 class Relay:
@@ -16,35 +21,34 @@ class Relay:
         hold_chars: int = 0,
         check_opening: Callable[[str], Awaitable[None]] | None = None,
     ) -> None:
-        """`check_opening` stops the stream by raising."""
+        """`check_opening` stops the stream by raising. With it, tool calls are held until `flush`."""
         self._outlet = outlet
         self._hold_chars = hold_chars
         self._check_opening = check_opening
-        self._held: list[Json] = []
+        self._held: list[Progress] = []
         self._opening = ""
-        self._chars = 0
-        self.released = False
-        self.usage: Json | None = None
-
-    @property
-    def seen_tokens(self) -> int:
-        return -(-self._chars // BYTES_PER_TOKEN)
+        self._holds_call = False
+        self.is_released = False
+        self.usage: Usage | None = None
+        self.written_tokens = 0
 
     async def __call__(self, progress: Progress) -> None:
-        self.usage = progress.usage
-        deltas = [piece["delta"] for chunk in progress.chunks for piece in chunk["choices"]]
-        text = "".join(delta.get("content") or "" for delta in deltas)
-        self._chars += len(text) or BYTES_PER_TOKEN * len(deltas)
-        if self.released:
-            await self._outlet(progress.chunks)
+        self.usage, self.written_tokens = progress.usage, progress.written_tokens
+        self._held.append(progress)
+        self._holds_call |= progress.has_tool_call and self._check_opening is not None
+        if self._holds_call:
             return
-        self._held += progress.chunks
-        self._opening += text
-        # Until something is sent, a failure can still be hidden by asking again.
-        said_something = any(name != "role" and value for delta in deltas for name, value in delta.items())
-        if not said_something or len(self._opening.strip()) < self._hold_chars:
-            return
-        if self._check_opening:
-            await self._check_opening(self._opening)
-        self.released = True
-        await self._outlet(self._held)
+        if not self.is_released:
+            self._opening += progress.text
+            # Until something is sent, a failure can still be hidden by asking again.
+            if not progress.has_content or len(self._opening.strip()) < self._hold_chars:
+                return
+            if self._check_opening:
+                await self._check_opening(self._opening)
+            self.is_released = True
+        await self.flush()
+
+    async def flush(self) -> None:
+        held, self._held = self._held, []
+        if held:
+            await self._outlet(held)

@@ -1,21 +1,26 @@
 """The four stages that the cascade calls, and the two that need no provider."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
 from gates.base import Answer, Gate, Request
 from gates.running.chain import Judgement, Subject
-from serve_app.cascade.difficulty import Difficulty, shipped_weights
+from serve_app.cascade.difficulty import Difficulty, score, shipped_weights
 from serve_app.config.settings import KindSettings
-from serve_app.core.call import Call, OnProgress, Reply
+from serve_app.core.answer import OnProgress
+from serve_app.core.call import Call, Reply
 from serve_app.core.errors import UserError
 
 
 class Question(Struct, frozen=True):
     kind: str
     text: str
+
+    @property
+    def size(self) -> int:
+        return len(self.text)
 
 
 class Case(Struct, frozen=True):
@@ -24,6 +29,11 @@ class Case(Struct, frozen=True):
     answers: tuple[Answer, ...]
     """One for each choice."""
     subject: Subject = "answer"
+
+    @property
+    def size(self) -> int:
+        texts = [text for _, text in self.request.messages] + [answer.text for answer in self.answers]
+        return sum(map(len, texts)) + sum(len(schema or b"") for schema in self.request.tools.values())
 
 
 class StageLostError(Exception):
@@ -38,7 +48,11 @@ class BucketStage(Protocol):
 
 
 class ModelStage(Protocol):
-    async def __call__(self, call: Call, on_progress: OnProgress | None, /) -> Reply: ...
+    async def __call__(
+        self, call: Call, on_progress: OnProgress | None, on_sent: Callable[[], None], /
+    ) -> Reply:
+        """`on_sent` is told once the call has left, after which it is billed even if cancelled."""
+        ...
 
 
 class GateStage(Protocol):
@@ -58,7 +72,7 @@ class LocalBucketer:
         self._tuned = {name: kind.bucketer.weights for name, kind in kinds.items()}
 
     async def __call__(self, question: Question) -> Difficulty:
-        return (self._tuned.get(question.kind) or self._shipped).judge(question.text)
+        return score(self._tuned.get(question.kind) or self._shipped, question.text)
 
 
 async def start_gates(kind: str, gates: Mapping[str, Gate]) -> None:

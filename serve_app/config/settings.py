@@ -20,8 +20,8 @@ from pydantic import (
 
 from gates.agreement import Sampling
 from gates.running.chain import Chain, make_gate
-from serve_app.cascade.difficulty import BucketerWeights
-from serve_app.providers.quirks import Quirks, Server
+from serve_app.config.quirks import Quirks, Server
+from serve_app.config.weights import BucketerWeights
 
 DEFAULT_GATES = ("schema", "tool_args", "truncated", "empty_or_hedged")
 _IMPLIED_GATES = DEFAULT_GATES[:2]

@@ -1,12 +1,12 @@
 """One call to a model, and what became of it."""
 
-from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from msgspec import Struct
 
+from serve_app.core.answer import Completion
+from serve_app.core.request import DialectName, Json
 from serve_app.core.usage import Usage
-from serve_app.dialects.base import Json
 
 Stage = Literal["cheap", "sample", "hint", "retry", "strong", "pinned"]
 Form = Literal["text", "prefill"]
@@ -17,24 +17,36 @@ class HintChoice(Struct, frozen=True):
     share: float
 
 
-class Call(Struct, frozen=True):
+class Call(Struct, frozen=True, kw_only=True):
+    """A caller's body for one model, with the changes that the provider's side is to make to it."""
+
     stage: Stage
     model: str
     """Its name in the config."""
     settings: str
     """Its settings as JSON, so that old and new replicas agree on them during a rollout."""
+    dialect: DialectName
     body: Json
+    size: int
     input_tokens: int
     """An estimate."""
+    choices: int = 1
+    output_cap: int | None = None
+    effort: str | None = None
+    temperature: float | None = None
+    """In place of the caller's."""
+    stream: bool = False
     live: bool = False
-    """Whether chunks are wanted as they come."""
+    """Whether progress is wanted as it comes."""
     hint: HintChoice | None = None
     """The hint that this call buys or uses."""
+    opening: str | None = None
+    """That hint's text, once bought."""
 
     @property
     def prefilled(self) -> bool:
-        """Whether the last turn is an opening to continue."""
-        return self.stage != "hint" and self.hint is not None and self.hint.form == "prefill"
+        """Whether the model is to continue `opening` as its own turn."""
+        return self.opening is not None and self.hint is not None and self.hint.form == "prefill"
 
 
 class Failure(Struct, frozen=True):
@@ -53,20 +65,11 @@ class Failure(Struct, frozen=True):
 
 
 class Reply(Struct, frozen=True):
-    completion: Json | None
+    completion: Completion | None
     failure: Failure | None
     usage: Usage
     cost_usd: float
     estimated: bool = False
-
-
-class Progress(Struct, frozen=True):
-    chunks: list[Json]
-    usage: Json | None
-    """What the provider has reported so far."""
-
-
-OnProgress = Callable[[Progress], Awaitable[None]]
 
 
 class ProviderError(Exception):

@@ -1,14 +1,17 @@
 """Token counts, in one meaning whatever the provider's."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 from msgspec import Struct
 
-from serve_app.dialects.base import Json
+BYTES_PER_TOKEN = 4
+TYPICAL_OUTPUT_TOKENS = 500
 
 
-def _count(source: Json, name: str) -> int:
-    return max(int(source.get(name) or 0), 0)
+def count_tokens(text: str) -> int:
+    """A rough count, for plans and for calls whose provider reported none."""
+    size = len(text) if text.isascii() else len(text.encode(errors="replace"))
+    return -(-size // BYTES_PER_TOKEN)
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -26,38 +29,18 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     def visible_tokens(self) -> int:
         return self.output_tokens - self.reasoning_tokens
 
-    @classmethod
-    def from_chat(cls, usage: Json) -> Self:
-        prompt = usage.get("prompt_tokens_details") or {}
-        input_tokens, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
-        # Gemini counts thinking only in the total.
-        output_tokens = max(written, _count(usage, "total_tokens") - input_tokens)
-        reasoning = _count(usage.get("completion_tokens_details") or {}, "reasoning_tokens")
-        # OpenRouter's parts can add up to more than their whole.
-        cached = _count(prompt, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens")
-        reads = min(cached, input_tokens)
-        writes = min(_count(prompt, "cache_write_tokens"), input_tokens - reads)
-        return cls(
-            input_tokens,
-            output_tokens,
-            reads,
-            writes,
-            min(_count(prompt, "cache_write_1h_tokens"), writes),
-            min(max(reasoning, output_tokens - written), output_tokens),
-        )
-
-    def to_chat(self) -> Json:
-        prompt = {"cached_tokens": self.cache_read_tokens, "cache_write_tokens": self.cache_write_tokens}
-        if self.cache_write_1h_tokens:
-            prompt["cache_write_1h_tokens"] = self.cache_write_1h_tokens
-        return {
-            "prompt_tokens": self.input_tokens,
-            "completion_tokens": self.output_tokens,
-            "total_tokens": self.input_tokens + self.output_tokens,
-            "prompt_tokens_details": prompt,
-            "completion_tokens_details": {"reasoning_tokens": self.reasoning_tokens},
-        }
-
     def __add__(self, other: Self) -> Self:
         names = self.__struct_fields__
         return type(self)(*(getattr(self, name) + getattr(other, name) for name in names))
+
+
+class CacheShare(NamedTuple):
+    """The shares of the prompt that are read from, and written to, the provider's cache."""
+
+    read: float = 0
+    write: float = 0
+
+    @classmethod
+    def of(cls, usage: Usage) -> "CacheShare":
+        whole = usage.input_tokens or 1
+        return cls(usage.cache_read_tokens / whole, usage.cache_write_tokens / whole)

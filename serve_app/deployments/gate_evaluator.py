@@ -5,7 +5,7 @@ from opentelemetry.context import Context
 from gates.running.chain import Judgement
 from serve_app.cascade.stages import Case, LocalGates
 from serve_app.config.settings import Settings
-from serve_app.core.call import OnProgress
+from serve_app.core.answer import OnProgress
 from serve_app.deployments.stage_server import StageServer
 from serve_app.telemetry import attributes
 

@@ -7,7 +7,8 @@ from opentelemetry.context import Context
 from opentelemetry.trace import SpanKind, StatusCode
 
 from serve_app.config.settings import ModelSettings
-from serve_app.core.call import Call, OnProgress, Reply
+from serve_app.core.answer import OnProgress
+from serve_app.core.call import Call, Reply
 from serve_app.deployments.stage_server import StageServer
 from serve_app.providers.client import ModelClient, backend_for
 from serve_app.providers.model import Model

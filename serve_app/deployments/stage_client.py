@@ -12,7 +12,7 @@ from typing import Any
 from ray.serve.handle import DeploymentHandle
 
 from serve_app.cascade.stages import StageLostError
-from serve_app.core.call import OnProgress
+from serve_app.core.answer import OnProgress
 from serve_app.deployments.batch import Batch, Waiter
 from serve_app.telemetry.tracing import current_parent
 

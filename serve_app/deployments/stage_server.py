@@ -10,7 +10,7 @@ from typing import Any
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind
 
-from serve_app.core.call import OnProgress, Progress
+from serve_app.core.answer import OnProgress, Progress
 from serve_app.core.errors import log_crash
 from serve_app.deployments.jobs import HEARTBEAT_S, Event, Job
 from serve_app.deployments.scaling import LoadMeter

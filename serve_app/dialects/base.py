@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from serve_app.core.errors import ApiError, unsupported
-
-Json = dict[str, Any]
+from serve_app.core.request import DialectName, Json
 
 
 class StreamWriter(Protocol):
@@ -25,6 +24,7 @@ class StreamReader(Protocol):
 
 @dataclass(frozen=True)
 class Dialect:
+    name: DialectName
     path: str
     request_to_chat: Callable[[Json], Json]
     request_from_chat: Callable[[Json], Json]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import json
 
-from serve_app.dialects.base import Json
+from serve_app.core.request import Json
 
 DONE = b"[DONE]"
 

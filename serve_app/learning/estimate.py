@@ -9,16 +9,19 @@ from typing import Any
 
 import msgspec
 
-from serve_app.cascade.costs import CacheShare, Costs
-from serve_app.cascade.hints import forms_for
+from serve_app.cascade.planner.costs import Costs
+from serve_app.cascade.planner.hint_rules import forms_for
 from serve_app.cascade.policy import policy_of
 from serve_app.config.serve_file import load
 from serve_app.config.settings import HintSettings, Price
 from serve_app.core.call import HintChoice
 from serve_app.core.errors import UserError
-from serve_app.core.usage import Usage
-from serve_app.dialects.base import Json
-from serve_app.dialects.chat.request import ChatRequest, count_tokens, output_cap
+from serve_app.core.request import Json
+from serve_app.core.usage import CacheShare, count_tokens
+from serve_app.dialects.chat import CHAT
+from serve_app.dialects.chat.request import output_cap
+from serve_app.dialects.chat.usage import read_usage
+from serve_app.dialects.reading import read_request
 from serve_app.providers.pairs import Recorded, blaming_the_line, read_lines
 from serve_app.providers.prices import Prices
 
@@ -65,7 +68,7 @@ def pairing_of(cheap: str, strong: str) -> Pairing:
 
 def pairing_in(config: Path, kind: str) -> Pairing:
     policy = policy_of(load(config), kind)
-    form = forms_for(policy, ChatRequest.parse({"messages": [{"role": "user"}]}))[0]
+    form = forms_for(policy, read_request(CHAT, {"messages": [{"role": "user"}]}))[0]
     hint, samplers = policy.settings.hint, tuple(model.prices for model in policy.samplers)
     return Pairing(
         policy.cheap.prices, policy.strong.prices, samplers, HintChoice(form, hint.share), hint.rescue_prior
@@ -77,9 +80,9 @@ def shapes_in(path: Path, output_tokens: int) -> Shapes:
     shapes: Counter[tuple[int, int]] = Counter()
     for line, body in read_lines(path, Json):
         with blaming_the_line(path, line):
-            request = ChatRequest.parse(body)
+            request = read_request(CHAT, body)
             strong = msgspec.convert(body.get("strong"), Recorded | None) or Recorded()
-        usage = Usage.from_chat(strong.chat_usage() or {})
+        usage = read_usage(strong.chat_usage() or {})
         usual = min(output_cap(body) or output_tokens, output_tokens)
         written = usage.output_tokens or (usual if strong.text is None else count_tokens(strong.text))
         shapes[usage.input_tokens or request.input_tokens, written] += 1

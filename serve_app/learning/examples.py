@@ -14,6 +14,7 @@ from gates.running.chain import Chain, make_gate
 from serve_app.cascade.difficulty import excerpt, slots_of
 from serve_app.cascade.policy import Policy
 from serve_app.cascade.stages import start_gates
+from serve_app.dialects.chat.usage import write_usage
 from serve_app.learning.grading import Grades, answer_of, grade
 from serve_app.learning.playback import reply_of, request_of
 from serve_app.providers.pairs import Pair, Recorded
@@ -76,7 +77,7 @@ class ExampleBuilder:
             self.rows += 1
             request = await request_of(pair, path, line)
             if grades := grade(pair, self.field):
-                examples.append(await self._example(pair, grades, request.for_gates, request.input_tokens))
+                examples.append(await self._example(pair, grades, request.view, request.input_tokens))
         self._settle_unwrapping([example for example in examples if example.needs_unwrapping])
         return examples
 
@@ -99,7 +100,7 @@ class ExampleBuilder:
             array("i", slots_of(excerpt(request.question))),
             reply_of(policy.cheap, pair.cheap, input_tokens).cost_usd,
             reply_of(policy.strong, pair.strong, input_tokens).cost_usd,
-            [Recorded(s.model, usage=usage.to_chat()) for s, usage in zip(samples, usages, strict=True)],
+            [Recorded(s.model, usage=write_usage(usage)) for s, usage in zip(samples, usages, strict=True)],
             input_tokens,
             refused=False,
             needs_unwrapping=False,

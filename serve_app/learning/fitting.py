@@ -13,7 +13,7 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import StandardScaler
 
 from gates.risk import DIFFICULTY, RiskWeights
-from serve_app.cascade.difficulty import SLOTS, BucketerWeights
+from serve_app.config.weights import SLOTS, BucketerWeights
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

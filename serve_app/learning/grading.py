@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gates.base import Answer
 from gates.comparing import agree
+from serve_app.dialects.chat.reply import read_choice
 from serve_app.providers.pairs import Pair, Recorded
 from serve_app.providers.recorded import play
 
@@ -16,7 +17,7 @@ class Grades(NamedTuple):
 
 
 def answer_of(recorded: Recorded) -> Answer:
-    return Answer.from_choice(play(recorded)["choices"][0])
+    return read_choice(play(recorded)["choices"][0])
 
 
 def _reference(pair: Pair) -> Answer | None:

@@ -8,27 +8,32 @@ from typing import NamedTuple
 from gates.base import Answer
 from gates.risk import Risk
 from gates.running.chain import Judgement
+from serve_app.cascade.accounting import receipt_of
 from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.flow import cascade
+from serve_app.cascade.planner import Situation
 from serve_app.cascade.policy import Policy, policy_of
 from serve_app.cascade.run import Run
 from serve_app.cascade.stages import Case, LocalBucketer, LocalGates, Stages
 from serve_app.config.settings import Settings
-from serve_app.core.call import Call, HintChoice, OnProgress, Reply
+from serve_app.core.call import Call, HintChoice, Reply
 from serve_app.core.receipt import Receipt
-from serve_app.dialects.chat.request import ChatRequest
+from serve_app.core.request import Request
+from serve_app.core.usage import TYPICAL_OUTPUT_TOKENS
+from serve_app.dialects.chat import CHAT
+from serve_app.dialects.reading import read_request, vet_schemas
 from serve_app.providers.client import priced
-from serve_app.providers.model import TYPICAL_OUTPUT_TOKENS, Model
+from serve_app.providers.model import Model
 from serve_app.providers.pairs import Pair, Recorded, RecordedHint, blaming_the_line
 from serve_app.providers.recorded import NOT_RECORDED, play
 
 _UNRECORDED_ANSWER = Recorded(text="", usage={"completion_tokens": TYPICAL_OUTPUT_TOKENS})
 
 
-async def request_of(pair: Pair, path: Path, line: int) -> ChatRequest:
+async def request_of(pair: Pair, path: Path, line: int) -> Request:
     with blaming_the_line(path, line):
-        request = ChatRequest.parse(pair.request())
-        await request.vet_schemas()
+        request = read_request(CHAT, pair.request())
+        await vet_schemas(request)
     return request
 
 
@@ -51,7 +56,7 @@ class _Recordings:
         self._policy = policy
         self._samples = zip(policy.samplers, pair.cheap.samples, strict=False)
 
-    async def __call__(self, call: Call, on_progress: OnProgress | None) -> Reply:
+    async def __call__(self, call: Call, *listeners: object) -> Reply:
         pair, policy = self._pair, self._policy
         model = policy.strong if call.stage in ("hint", "strong") else policy.cheap
         # Hinted samples are never recorded, so a kind that samples has no hint to replay.
@@ -68,7 +73,7 @@ class _Recordings:
                 text=hint.text.removeprefix(hint.hint.rstrip()) if call.prefilled else hint.text
             )
         if recorded is None:
-            return model.failed(NOT_RECORDED, call.body, call.input_tokens)
+            return model.failed(NOT_RECORDED, call)
         return reply_of(model, recorded, call.input_tokens)
 
 
@@ -93,32 +98,30 @@ class Playback:
         self._random = Random(0)
         self._at = time.time()
 
-    def _run(self, pair: Pair, request: ChatRequest) -> Run:
+    def _run(self, pair: Pair, request: Request) -> Run:
         recordings = _Recordings(pair, self.policy)
         gates = self.gates if pair.cheap.has_answer else _no_text_to_judge
         stages = Stages(self._bucketer, recordings, gates, recordings)
-        return Run(stages, self.policy, request, self._random, self._evidence)
+        return Run(stages, Situation(self.policy, request, self._random, self._evidence, is_rehearsal=True))
 
-    async def play(self, pair: Pair, request: ChatRequest) -> Played:
+    async def play(self, pair: Pair, request: Request) -> Played:
         """A kind in shadow is replayed as if it were live."""
         run = self._run(pair, request)
-        result = await cascade(run, "mode: strong" if self.policy.settings.mode == "strong" else None)
-        receipt = run.receipt(result.outcome, result.draft, str(pair.id), "")
+        result = await cascade(run)
+        receipt = receipt_of(run.situation, result.outcome, result.draft, str(pair.id), "")
         if self.policy.settings.learn:
             self._evidence.observe(receipt, self._at)
-        return Played(receipt, result.draft.answers()[0], await self._risk(pair, run))
+        return Played(receipt, result.draft.answers[0], await self._risk(pair, run))
 
     async def _risk(self, pair: Pair, run: Run) -> float:
-        score = (await run.bucketed()).score or 0
+        await run.bucket()
+        score = run.situation.score or 0
         if not pair.cheap.has_answer or self.policy.settings.bucketer.strong_above is not None:
             return score
-        cheap = run.caller.drafts[0]
-        if cheap.stage != "cheap":
+        cheap = run.situation.drafts[0]
+        if cheap.call.stage != "cheap":
             # The cheap model was skipped. Its answer is judged off the record, for the curve.
-            aside = self._run(pair, run.request)
-            aside.start_bucketing()
-            cheap = await aside.ask_cheap()
-            await aside.bucketed()
+            cheap = await self._run(pair, run.situation.request).ask_cheap()
         judgement = cheap.judgement or Judgement()
         if self._has_risk_gate:
             return 1.0 if judgement.risk is None else judgement.risk

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gates.risk import DIFFICULTY, RiskWeights
-from serve_app.cascade.difficulty import BucketerWeights
+from serve_app.config.weights import BucketerWeights
 from serve_app.learning import curves
 from serve_app.learning.examples import MIN_LEAD, Example
 from serve_app.learning.fitting import FOLDS, Flags, Floats, fit_bucketer, fit_risk

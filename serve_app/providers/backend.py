@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from serve_app.core.call import Call, ProviderError
-from serve_app.dialects.base import Json
+from serve_app.core.request import Json
 
 
 class Piece(Struct):

@@ -13,10 +13,14 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from serve_app.core.call import Call
 from serve_app.core.errors import ApiError, UserError
+from serve_app.core.request import Json
 from serve_app.core.usage import Usage
-from serve_app.dialects.base import Json, text_of
+from serve_app.dialects.base import text_of
+from serve_app.dialects.chat import CHAT
 from serve_app.dialects.chat.assembly import new_chunk
-from serve_app.dialects.chat.request import ChatRequest, output_cap
+from serve_app.dialects.chat.request import output_cap
+from serve_app.dialects.chat.usage import write_usage
+from serve_app.dialects.reading import read_request
 from serve_app.providers.backend import Backend, Piece
 from serve_app.providers.model import Model
 
@@ -62,7 +66,7 @@ class EmbeddedBackend(Backend):
         from mistralrs import ChatCompletionRequest
 
         body = self._model.settings.params | call.body
-        request = ChatRequest.parse(body)
+        request = read_request(CHAT, body)
         if lack := self._model.lacks(request):
             raise ApiError(400, "unsupported_request", f"The model `{call.model}` {lack}.")
         turns = [
@@ -71,7 +75,7 @@ class EmbeddedBackend(Backend):
         ]
         opening = turns.pop()["content"] if call.prefilled else ""
         prompt = self._template.render(self._tokenizer_config, messages=turns, add_generation_prompt=True)
-        stop, schema = body.get("stop"), request.for_gates.schema
+        stop, schema = body.get("stop"), request.view.schema
         return ChatCompletionRequest(
             model="default",
             messages=[{"role": "user", "content": prompt + opening}],
@@ -91,5 +95,5 @@ class EmbeddedBackend(Backend):
             choice = step.choices[0]
             chunk: Json = new_chunk({"content": choice.delta.content}, choice.finish_reason)
             if step.usage:
-                chunk["usage"] = Usage(step.usage.prompt_tokens, step.usage.completion_tokens).to_chat()
+                chunk["usage"] = write_usage(Usage(step.usage.prompt_tokens, step.usage.completion_tokens))
             yield Piece([chunk])

@@ -12,8 +12,9 @@ from httpx_aiohttp import AiohttpTransport
 
 from serve_app.core.call import Call, ProviderError
 from serve_app.core.errors import blaming_the_request
+from serve_app.core.request import Json
 from serve_app.dialects import sse
-from serve_app.dialects.base import Dialect, Json
+from serve_app.dialects.base import Dialect
 from serve_app.providers import failures
 from serve_app.providers.backend import Backend, Piece
 from serve_app.providers.model import Model

@@ -1,15 +1,16 @@
 """A configured model with its quirks and prices resolved."""
 
+from msgspec.structs import replace
+
 from serve_app.config.settings import ModelSettings
-from serve_app.core.call import Failure, Reply
+from serve_app.core.call import Call, Failure, Reply
 from serve_app.core.errors import UserError
-from serve_app.core.usage import Usage
-from serve_app.dialects.base import Json
-from serve_app.dialects.chat.request import ChatRequest, output_cap
+from serve_app.core.request import Request
+from serve_app.core.usage import TYPICAL_OUTPUT_TOKENS, Usage
 from serve_app.providers.prices import Prices
 from serve_app.providers.quirks import quirks_of, server_of
 
-TYPICAL_OUTPUT_TOKENS = 500
+_TYPICAL_TOKENS_PER_S = 60
 
 
 class Model:
@@ -30,7 +31,7 @@ class Model:
                 "give `{input: ..., output: ...}` in USD per million tokens (zero is fine)"
             ) from None
 
-    def lacks(self, request: ChatRequest) -> str | None:
+    def lacks(self, request: Request) -> str | None:
         """What the request needs that this model is known not to have."""
         if request.has_attachments and not self.quirks.vision:
             return "takes only text"
@@ -40,24 +41,28 @@ class Model:
             return "has too short a context"
         return None
 
-    def will_think(self, body: Json) -> bool:
-        return self.quirks.will_think(self.settings.params | body)
+    def will_think(self, effort: str | None) -> bool:
+        return self.quirks.will_think(effort or self.settings.params.get("reasoning_effort"))
 
     def failed(
         self,
         failure: Failure,
-        body: Json,
-        input_tokens: int,
-        reported: Json | None = None,
+        call: Call,
+        duration_s: float = 0,
+        reported: Usage | None = None,
         seen_tokens: int = 0,
     ) -> Reply:
         """A call that gave no answer. If it is probably billed, its cost is a flagged estimate."""
         if not (failure.billed or reported or seen_tokens):
             return Reply(None, failure, Usage(), 0.0)
-        usage = Usage.from_chat(reported) if reported else Usage(input_tokens)
-        unseen_tokens = min(output_cap(body) or TYPICAL_OUTPUT_TOKENS, TYPICAL_OUTPUT_TOKENS)
+        usage = reported or Usage(call.input_tokens)
         # Anthropic opens a stream by reporting one token, whatever it then goes on to think.
-        counted_tokens = usage.output_tokens if usage.output_tokens > 1 else 0
-        written = max(seen_tokens, counted_tokens) or unseen_tokens
-        usage += Usage(output_tokens=written - usage.output_tokens)
+        written = usage.output_tokens if usage.output_tokens > 1 else 0
+        if not written and (not seen_tokens or self.will_think(call.effort)):
+            # What was written out of sight is judged by the time that it took.
+            unseen = max(
+                round(duration_s * _TYPICAL_TOKENS_PER_S), 0 if seen_tokens else TYPICAL_OUTPUT_TOKENS
+            )
+            written = min(unseen, call.output_cap or self.quirks.max_output_tokens or unseen) * call.choices
+        usage = replace(usage, output_tokens=max(written, seen_tokens))
         return Reply(None, failure, usage, self.prices.cost_usd(usage), estimated=True)

@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from gates.base import CodeTests
 from serve_app.core.errors import ApiError, UserError
-from serve_app.dialects.base import Json, tool_call
+from serve_app.core.request import Json
+from serve_app.dialects.base import tool_call
 
 _MAX_LINE_CHARS = 64 * 2**20
 

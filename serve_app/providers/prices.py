@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from serve_app.config.quirks import Server
 from serve_app.config.settings import Price
+from serve_app.core.request import Json
 from serve_app.core.usage import Usage
-from serve_app.dialects.base import Json
-from serve_app.providers.quirks import Server
 
 _LISTED_AS = {"gemini": "google"}
 _SELF_HOSTED = ("ollama", "vllm", "llama.cpp", "embedded")

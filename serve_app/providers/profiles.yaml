@@ -1,6 +1,6 @@
 # What each server and model does differently. Every row that matches applies, later rows last,
 # and then the model's own `quirks`. `model` is a regular expression searched for in the model's
-# name; `server` is a list. quirks.py explains the other keys.
+# name; `server` is a list. config/quirks.py explains the other keys.
 
 # Servers
 - {server: [openai, azure], cap_field: max_completion_tokens, cache_control: false, refused: [top_k]}

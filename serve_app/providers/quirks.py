@@ -1,17 +1,14 @@
-"""How one model on one server differs from the plain API. The data is in profiles.yaml."""
+"""Finding a model's server and quirks. The data is in profiles.yaml."""
 
 import re
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
 
 import yaml
-from pydantic import BaseModel, ConfigDict, PositiveInt
 
-Server = Literal[
-    "openai", "azure", "anthropic", "groq", "openrouter", "gemini", "ollama", "vllm", "llama.cpp", "embedded"
-]  # fmt: skip
+from serve_app.config.quirks import Quirks, Server
 
 _SERVER_AT: dict[str, Server] = {
     r"(^|\.)api\.openai\.com$": "openai",
@@ -21,44 +18,6 @@ _SERVER_AT: dict[str, Server] = {
     r"^generativelanguage\.googleapis\.com$": "gemini",
     r":11434$": "ollama",
 }
-
-
-class Quirks(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-    cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
-    thinks: bool = False
-    """Whether it thinks when the request does not say."""
-    thinking_off: dict[str, Any] | None = {}
-    """The parameters that turn thinking off; None if nothing does."""
-    thinking_budget: bool = False
-    """Whether thinking is set by a token budget rather than an effort (Anthropic)."""
-    efforts: dict[str, str] = {}
-    """Reasoning efforts that it refuses, each with the nearest that it takes."""
-    refused: tuple[str, ...] = ()
-    """Parameters that are never sent."""
-    refused_while_thinking: tuple[str, ...] = ()
-    context_tokens: PositiveInt | None = None
-    max_output_tokens: PositiveInt | None = None
-    vision: bool = True
-    tools: Literal["supported", "unsupported", "without_thinking", "responses_only"] = "supported"
-    forced_tool_choice: bool = True
-    many_choices: bool = True
-    """Whether it takes `n`. If not, each choice is a call of its own."""
-    prefill: bool = False
-    """Whether it continues a last assistant turn."""
-    prefill_params: dict[str, Any] = {}
-    cache_control: bool = True
-    """Whether Anthropic's `cache_control` marks may be left in a chat request."""
-    stream_usage: bool = True
-    """Whether it takes `stream_options.include_usage`."""
-    key_header: str = "authorization"
-
-    def will_think(self, body: dict[str, Any]) -> bool:
-        if self.thinks and self.thinking_off is None:
-            return True
-        effort = body.get("reasoning_effort")
-        return self.thinks if effort is None else bool(effort != "none")
 
 
 def server_of(api: str, base_url: str | None) -> Server | None:

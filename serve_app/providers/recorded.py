@@ -6,9 +6,11 @@ from pathlib import Path
 import msgspec
 
 from serve_app.core.call import Call, Failure, ProviderError
-from serve_app.dialects.base import Json, pick, text_of
+from serve_app.core.request import Json
+from serve_app.core.usage import BYTES_PER_TOKEN
+from serve_app.dialects.base import pick, text_of
 from serve_app.dialects.chat.assembly import new_completion
-from serve_app.dialects.chat.request import BYTES_PER_TOKEN, output_cap
+from serve_app.dialects.chat.request import output_cap
 from serve_app.providers.backend import Backend, Piece
 from serve_app.providers.model import Model
 from serve_app.providers.pairs import Recorded, read_pairs

@@ -1,14 +1,15 @@
 """Fitting a call to its model's quirks, and choosing the dialect to send it in."""
 
+from serve_app.config.quirks import Quirks
 from serve_app.core.call import Call
-from serve_app.dialects.base import Dialect, Json, parts_of
+from serve_app.core.request import Json
+from serve_app.dialects.base import Dialect, parts_of
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.chat.request import output_cap
 from serve_app.dialects.messages import MESSAGES
 from serve_app.dialects.messages.request import ANTHROPIC_ONLY, THINKING_BUDGETS
 from serve_app.dialects.responses import RESPONSES
 from serve_app.providers.model import Model
-from serve_app.providers.quirks import Quirks
 
 _DIALECTS = {"anthropic": MESSAGES, "openai_responses": RESPONSES}
 _SET_HERE = ("max_tokens", "max_completion_tokens", "stream", "stream_options")
@@ -86,7 +87,7 @@ def shape(model: Model, call: Call) -> tuple[Dialect, Json]:
     says_none = body.get("reasoning_effort") == "none" and (quirks.thinks or dialect is MESSAGES)
     tools_forbid = body.get("tools") and quirks.tools == "without_thinking" and dialect is CHAT
     stop_thinking = call.stage == "hint" or says_none or tools_forbid
-    thinking = quirks.will_think({"reasoning_effort": "none"} if stop_thinking else body)
+    thinking = quirks.will_think("none" if stop_thinking else body.get("reasoning_effort"))
     dropped = (*_SET_HERE, *quirks.refused, *(quirks.refused_while_thinking if thinking else ()))
     if stop_thinking or body.get("reasoning_effort") is None:
         dropped += ("reasoning_effort",)

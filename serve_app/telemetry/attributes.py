@@ -7,7 +7,6 @@ from gates.running.chain import Judgement
 from serve_app.cascade.difficulty import Difficulty
 from serve_app.core.call import Call, Reply
 from serve_app.core.receipt import Receipt, usd
-from serve_app.dialects.chat.request import output_cap
 from serve_app.providers.model import Model
 
 Attributes = dict[str, Any]
@@ -37,20 +36,20 @@ def of_call(call: Call) -> Attributes:
             "hintgate.stage": call.stage,
             "hintgate.hint.form": call.hint and call.hint.form,
             "hintgate.hint.share": call.hint and call.hint.share,
-            "gen_ai.request.max_tokens": output_cap(call.body),
-            "gen_ai.request.stream": call.body.get("stream") or None,
+            "gen_ai.request.max_tokens": call.output_cap,
+            "gen_ai.request.stream": call.stream or None,
         }
     )
 
 
 def of_reply(reply: Reply) -> Attributes:
-    usage, completion = reply.usage, reply.completion or {}
-    finish_reasons = [str(choice["finish_reason"]) for choice in completion.get("choices", ())]
+    usage, completion = reply.usage, reply.completion
     return _known(
         {
-            "gen_ai.response.id": completion.get("id"),
-            "gen_ai.response.model": completion.get("model"),
-            "gen_ai.response.finish_reasons": finish_reasons or None,
+            "gen_ai.response.id": completion and completion.id,
+            "gen_ai.response.model": completion and completion.model,
+            "gen_ai.response.finish_reasons": completion
+            and [str(a.finish_reason) for a in completion.answers],
             "gen_ai.usage.input_tokens": usage.input_tokens,
             "gen_ai.usage.output_tokens": usage.output_tokens,
             "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens or None,

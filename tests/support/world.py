@@ -4,16 +4,20 @@ from dataclasses import dataclass
 from random import Random
 
 from gates.running.chain import Judgement
+from serve_app.cascade.accounting import receipt_of
 from serve_app.cascade.difficulty import BUCKETS, Difficulty
 from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.flow import cascade
+from serve_app.cascade.planner import Situation
 from serve_app.cascade.policy import policy_of
 from serve_app.cascade.run import Run
 from serve_app.cascade.stages import Stages
 from serve_app.config.settings import Settings
 from serve_app.core.usage import Usage
+from serve_app.dialects.chat import CHAT
 from serve_app.dialects.chat.assembly import new_completion
-from serve_app.dialects.chat.request import ChatRequest
+from serve_app.dialects.chat.usage import write_usage
+from serve_app.dialects.reading import read_request
 from serve_app.providers.client import priced
 
 PRICES = {
@@ -75,12 +79,12 @@ class Simulation:
 
     async def serve(self, world, requests):
         """The mean cost of these requests."""
-        request = ChatRequest.parse({"messages": [{"role": "user", "content": "word" * world.input_tokens}]})
+        request = read_request(CHAT, {"messages": [{"role": "user", "content": "word" * world.input_tokens}]})
         for number in range(requests):
             is_easy = int((number + 1) * world.passes) > int(number * world.passes)
-            run = Run(self._stages(world, is_easy), self.policy, request, self.random, self.evidence)
-            result = await cascade(run)
-            self.receipts.append(run.receipt(result.outcome, result.draft, "", ""))
+            situation = Situation(self.policy, request, self.random, self.evidence)
+            result = await cascade(Run(self._stages(world, is_easy), situation))
+            self.receipts.append(receipt_of(situation, result.outcome, result.draft, "", ""))
             self.evidence.observe(self.receipts[-1], at=0)
         return sum(receipt.cost_usd for receipt in self.receipts[-requests:]) / requests
 
@@ -91,10 +95,10 @@ class Simulation:
         async def gates(case):
             return [Judgement("test", "wrong") if "wrong" in case.answers[0].text else Judgement()]
 
-        async def model(call, on_progress):
+        async def model(call, *listeners):
             whole, right, finish, added = world.output_tokens, True, "stop", 0
             if call.stage == "hint":
-                whole, finish = call.body["max_tokens"], "length"
+                whole, finish = call.output_cap, "length"
             elif call.stage == "cheap":
                 right = is_easy
             elif call.stage == "retry":
@@ -103,7 +107,7 @@ class Simulation:
                 right = is_easy or (
                     call.hint.share >= world.needs_share and self.random.random() < world.rescues
                 )
-            usage = world.usage(whole, added).to_chat()
+            usage = write_usage(world.usage(whole, added))
             completion = new_completion(
                 call.model, {"content": "right" if right else "wrong"}, finish, usage=usage
             )

@@ -14,7 +14,8 @@ from gates.schema import Schema
 from gates.schemas.vetting import vet
 from serve_app.config.settings import ModelSettings
 from serve_app.core.call import Call
-from serve_app.dialects.chat.request import ChatRequest
+from serve_app.dialects.chat import CHAT
+from serve_app.dialects.reading import read_request
 from serve_app.providers.client import ModelClient, backend_for
 from serve_app.providers.model import Model
 from tests.support import needs
@@ -55,7 +56,7 @@ async def test_the_schema_gate_agrees_with_the_json_schema_suite(draft):
 
 async def test_every_bfcl_tool_definition_loads():
     tasks = lines("pairs/bfcl_tasks_only.jsonl.gz")
-    schemas = [schema for task in tasks for schema in ChatRequest.parse(task).schemas.values()]
+    schemas = [schema for task in tasks for schema in read_request(CHAT, task).schemas.values()]
     assert ({await vet(schema) for schema in schemas}, len(tasks)) == ({None}, 1240)
 
 
@@ -147,7 +148,16 @@ async def test_every_recorded_exchange_reads_as_the_official_sdk_reads_it(provid
         )
         backend = backend_for(model)
         reply = await ModelClient(model, backend).call(
-            Call("pinned", "m", "", {"messages": script.messages, "stream": streamed}, 1)
+            Call(
+                stage="pinned",
+                model="m",
+                settings="",
+                dialect="chat",
+                body={"messages": script.messages},
+                size=0,
+                input_tokens=1,
+                stream=streamed,
+            )
         )
         await backend.close()
         try:
@@ -156,7 +166,7 @@ async def test_every_recorded_exchange_reads_as_the_official_sdk_reads_it(provid
             said = error.body.get("error", error.body)["message"]
             found, expected = reply.failure and reply.failure.message, said
         else:
-            answers = [Answer.from_choice(choice) for choice in (reply.completion or {}).get("choices", ())]
+            answers = list(reply.completion.answers) if reply.completion else []
             found = (
                 [
                     (a.text, a.refused, [(c.name, as_json(c.arguments)) for c in a.tool_calls])

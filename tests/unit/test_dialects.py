@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletionChunk
 
-from gates.base import Answer
 from serve_app.core.usage import Usage
 from serve_app.dialects import sse
 from serve_app.dialects.base import tool_call
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.chat.assembly import Assembler, chunks_of, new_chunk, new_completion
+from serve_app.dialects.chat.reply import read_choice
+from serve_app.dialects.chat.usage import read_usage, write_usage
 from serve_app.dialects.messages import MESSAGES
 from serve_app.dialects.messages.schemas import enforceable
 from serve_app.dialects.responses import RESPONSES
@@ -46,7 +47,7 @@ def completions(draw):
     finish = draw(
         st.sampled_from(["tool_calls" if "tool_calls" in message else "stop", "length", "content_filter"])
     )
-    return new_completion("m", message, finish, usage=draw(usages()).to_chat())
+    return new_completion("m", message, finish, usage=write_usage(draw(usages())))
 
 
 @st.composite
@@ -75,7 +76,7 @@ def requests(draw):
 def essence(completion):
     [choice] = completion["choices"]
     ids = [call["id"] for call in choice["message"].get("tool_calls") or ()]
-    return Answer.from_choice(choice), ids, Usage.from_chat(completion["usage"])
+    return read_choice(choice), ids, read_usage(completion["usage"])
 
 
 @dialects

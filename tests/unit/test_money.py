@@ -5,13 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from serve_app.config.quirks import Quirks
 from serve_app.config.settings import KeySettings
 from serve_app.core.errors import ApiError
 from serve_app.core.usage import Usage
+from serve_app.dialects.chat.usage import read_usage, write_usage
 from serve_app.ledger.budgets import Budgets, period_of
 from serve_app.providers.failures import classify
 from serve_app.providers.prices import Prices
-from serve_app.providers.quirks import Quirks, quirks_of, server_of
+from serve_app.providers.quirks import quirks_of, server_of
 from tests.unit.test_dialects import usages
 
 LISTED = [
@@ -40,7 +42,7 @@ def test_our_rates_give_what_genai_prices_gives(usage, listed, tier):
 @given(st.lists(st.none() | st.integers(-5, 10**6), min_size=7, max_size=7))
 def test_whatever_a_provider_reports_the_parts_fit_their_wholes(counts):
     prompt, written, total, cached, cache_write, kept, thought = counts
-    usage = Usage.from_chat(
+    usage = read_usage(
         {
             "prompt_tokens": prompt,
             "completion_tokens": written,
@@ -60,7 +62,7 @@ def test_whatever_a_provider_reports_the_parts_fit_their_wholes(counts):
         <= usage.input_tokens - usage.cache_read_tokens
     )
     assert 0 <= usage.reasoning_tokens <= usage.output_tokens
-    assert Usage.from_chat(usage.to_chat()) == usage
+    assert read_usage(write_usage(usage)) == usage
 
 
 def test_openrouters_own_charge_is_taken_and_a_free_refusal_is_free():

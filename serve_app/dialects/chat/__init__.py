@@ -9,6 +9,7 @@ from serve_app.dialects.base import Dialect
 from serve_app.dialects.chat.stream import ChunkWriter, error_body
 
 CHAT = Dialect(
+    name="chat",
     path="/chat/completions",
     request_to_chat=lambda request: request,
     request_from_chat=lambda request: request,

@@ -3,7 +3,8 @@
 import secrets
 import time
 
-from serve_app.dialects.base import Json, text_of
+from serve_app.core.request import Json
+from serve_app.dialects.base import text_of
 
 _TEXT_FIELDS = frozenset({"content", "refusal", "reasoning", "reasoning_content"})
 _ENVELOPE_FIELDS = ("id", "created", "model", "service_tier", "system_fingerprint")

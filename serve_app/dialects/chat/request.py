@@ -1,17 +1,16 @@
 """A chat request, checked and measured once. Fields that we do not know are left as they are."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from gates.base import CodeTests, Request
-from gates.schemas.vetting import vet
+from gates import base
+from gates.base import CodeTests
 from serve_app.core.errors import ApiError, invalid
-from serve_app.dialects.base import Json
+from serve_app.core.request import DialectName, Json, Options, Request
+from serve_app.core.usage import BYTES_PER_TOKEN, count_tokens
 
-BYTES_PER_TOKEN = 4
 _TOKENS_PER_MESSAGE = 4
 _TOKENS_PER_ATTACHMENT = 1000
 MAX_CHOICES = 16
@@ -78,14 +77,6 @@ class _StreamOptions(Struct):
     include_usage: bool | None = None
 
 
-class Options(Struct, forbid_unknown_fields=True):
-    """The request's `hintgate` object."""
-
-    force_strong: bool = False
-    escalate_budget_s: Annotated[float, Meta(ge=0)] | None = None
-    tests: str | tuple[str, ...] | CodeTests | None = None
-
-
 class _Shape(Struct):
     messages: Annotated[list[_Message], Meta(min_length=1)]
     model: str = "auto"
@@ -102,12 +93,6 @@ class _Shape(Struct):
     functions: Annotated[list[_Function], Meta(max_length=MAX_TOOLS)] | None = None
     function_call: str | _Function | None = None
     hintgate: Options | None = None
-
-
-def count_tokens(text: str) -> int:
-    """A rough count, for plans and for calls whose provider reported none."""
-    size = len(text) if text.isascii() else len(text.encode(errors="replace"))
-    return -(-size // BYTES_PER_TOKEN)
 
 
 def output_cap(body: Json) -> int | None:
@@ -155,83 +140,61 @@ def _code_tests(tests: str | tuple[str, ...] | CodeTests | None) -> CodeTests | 
     return CodeTests(visible=tests) if isinstance(tests, tuple) else tests
 
 
-@dataclass(slots=True)
-class ChatRequest:
-    body: Json
-    """What providers get: the caller's request without `hintgate`."""
-    model: str
-    options: Options
-    for_gates: Request
-    stream: bool
-    choices: int
-    input_tokens: int
-    has_attachments: bool
-    offers_tools: bool
-    tool_rounds: int
-    """Rounds of tool calls since the user last spoke."""
-    schemas: dict[str, bytes]
-    """Every schema in the request, by where it stands."""
-    size: int
-    """The bytes that it took to send."""
+def measure(dialect: DialectName, own: Json, chat: Json, size: int, *, strict: bool) -> Request:
+    """With `strict`, the caller counts on its schema whether or not the body says so."""
+    try:
+        shape = msgspec.convert(chat, _Shape)
+    except msgspec.ValidationError as error:
+        param = str(error).partition("- at `$.")[2].rstrip("`") or None
+        raise ApiError(400, "invalid_request", f"{error}.", param=param) from None
 
-    @classmethod
-    def parse(cls, body: Json, size: int = 0, *, strict: bool = False) -> Self:
-        """With `strict`, the caller counts on its schema whether or not the body says so."""
-        try:
-            shape = msgspec.convert(body, _Shape)
-        except msgspec.ValidationError as error:
-            param = str(error).partition("- at `$.")[2].rstrip("`") or None
-            raise ApiError(400, "invalid_request", f"{error}.", param=param) from None
+    described = shape.tools or [_Tool(function=function) for function in shape.functions or ()]
+    offered = _schemas_by_name(described)
+    schemas = {f"tools[{name}].parameters": schema for name, schema in offered.items() if schema}
+    if answer_schema := _answer_schema(shape.response_format):
+        schemas["response_format"] = answer_schema
+    schema_bytes = sum(map(len, schemas.values()))
+    if schema_bytes > MAX_SCHEMA_BYTES:
+        raise ApiError(413, "schemas_too_large", "The request's schemas are over 1 MiB in all.")
 
-        described = shape.tools or [_Tool(function=function) for function in shape.functions or ()]
-        offered = _schemas_by_name(described)
-        schemas = {f"tools[{name}].parameters": schema for name, schema in offered.items() if schema}
-        if answer_schema := _answer_schema(shape.response_format):
-            schemas["response_format"] = answer_schema
-        schema_bytes = sum(map(len, schemas.values()))
-        if schema_bytes > MAX_SCHEMA_BYTES:
-            raise ApiError(413, "schemas_too_large", "The request's schemas are over 1 MiB in all.")
+    texts, attachments, tool_rounds = [], 0, 0
+    tokens = schema_bytes // BYTES_PER_TOKEN + count_tokens("".join(tool.words for tool in described))
+    for message in shape.messages:
+        text = message.content or ""
+        if not isinstance(text, str):
+            attachments += sum(part.type not in ("text", "refusal") for part in text)
+            text = "\n".join(part.text for part in text if part.text)
+        texts.append((message.role, text))
+        tokens += count_tokens(text) + _TOKENS_PER_MESSAGE
+        for call in message.tool_calls or ():
+            tokens += count_tokens((call.function and call.function.arguments) or "")
+        tool_rounds = 0 if message.role == "user" else tool_rounds + bool(message.tool_calls)
 
-        texts, attachments, tool_rounds = [], 0, 0
-        tokens = schema_bytes // BYTES_PER_TOKEN + count_tokens("".join(tool.words for tool in described))
-        for message in shape.messages:
-            text = message.content or ""
-            if not isinstance(text, str):
-                attachments += sum(part.type not in ("text", "refusal") for part in text)
-                text = "\n".join(part.text for part in text if part.text)
-            texts.append((message.role, text))
-            tokens += count_tokens(text) + _TOKENS_PER_MESSAGE
-            for call in message.tool_calls or ():
-                tokens += count_tokens((call.function and call.function.arguments) or "")
-            tool_rounds = 0 if message.role == "user" else tool_rounds + bool(message.tool_calls)
-
-        options = shape.hintgate or Options()
-        tools, must_call = _callable_tools(shape, offered)
-        wanted = shape.response_format and shape.response_format.json_schema
-        return cls(
-            body={name: value for name, value in body.items() if name != "hintgate"},
-            model=shape.model,
-            options=options,
-            for_gates=Request(
-                messages=tuple(texts),
-                schema=answer_schema,
-                strict=bool(wanted and (strict or wanted.strict)),
-                tools=tools,
-                must_call=must_call,
-                tests=_code_tests(options.tests),
-            ),
-            stream=bool(shape.stream),
-            choices=shape.n or 1,
-            input_tokens=tokens + attachments * _TOKENS_PER_ATTACHMENT,
-            has_attachments=attachments > 0,
-            offers_tools=bool(offered),
-            tool_rounds=tool_rounds,
-            schemas=schemas,
-            size=size,
-        )
-
-    async def vet_schemas(self) -> None:
-        for place, schema in self.schemas.items():
-            if flaw := await vet(schema):
-                message = f"The schema in `{place}` cannot be used: {flaw}."
-                raise ApiError(400, "invalid_schema", message, param=place)
+    options = shape.hintgate or Options()
+    tools, must_call = _callable_tools(shape, offered)
+    wanted = shape.response_format and shape.response_format.json_schema
+    return Request(
+        dialect=dialect,
+        body={name: value for name, value in own.items() if name != "hintgate"},
+        model=shape.model,
+        options=options,
+        view=base.Request(
+            messages=tuple(texts),
+            schema=answer_schema,
+            strict=bool(wanted and (strict or wanted.strict)),
+            tools=tools,
+            must_call=must_call,
+            tests=_code_tests(options.tests),
+        ),
+        stream=bool(shape.stream),
+        choices=shape.n or 1,
+        input_tokens=tokens + attachments * _TOKENS_PER_ATTACHMENT,
+        has_attachments=attachments > 0,
+        offers_tools=bool(offered),
+        tool_rounds=tool_rounds,
+        output_cap=output_cap(chat),
+        effort=shape.reasoning_effort,
+        begins_answer=shape.messages[-1].role == "assistant",
+        schemas=schemas,
+        size=size,
+    )

@@ -3,8 +3,8 @@
 from itertools import count
 
 from serve_app.core.errors import ApiError
+from serve_app.core.request import Json
 from serve_app.dialects import sse
-from serve_app.dialects.base import Json
 from serve_app.dialects.chat.assembly import envelope_of
 
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}

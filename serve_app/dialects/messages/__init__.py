@@ -4,6 +4,7 @@ from serve_app.dialects.base import Dialect
 from serve_app.dialects.messages import reply, request, stream
 
 MESSAGES = Dialect(
+    name="messages",
     path="/messages",
     request_to_chat=request.to_chat,
     request_from_chat=request.from_chat,

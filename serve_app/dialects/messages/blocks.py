@@ -5,7 +5,8 @@ import re
 import msgspec
 
 from serve_app.core.errors import invalid, unsupported
-from serve_app.dialects.base import Json, parts_of, pick, tool_call
+from serve_app.core.request import Json
+from serve_app.dialects.base import parts_of, pick, tool_call
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
 

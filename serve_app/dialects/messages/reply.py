@@ -1,9 +1,11 @@
 """Messages replies, usage and errors, to and from chat."""
 
 from serve_app.core.errors import ApiError
+from serve_app.core.request import Json
 from serve_app.core.usage import Usage
-from serve_app.dialects.base import Json, pick
+from serve_app.dialects.base import pick
 from serve_app.dialects.chat.assembly import new_completion
+from serve_app.dialects.chat.usage import read_usage, write_usage
 from serve_app.dialects.messages import blocks
 
 _FINISH_REASONS = {
@@ -45,7 +47,7 @@ def usage_to_chat(usage: Json, ending: Json) -> Json:
         cache_write_1h_tokens=(usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0,
         reasoning_tokens=(usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
     )
-    chat = counts.to_chat() | pick(usage, "speed", "inference_geo")
+    chat = write_usage(counts) | pick(usage, "speed", "inference_geo")
     refused_outright = ending.get("stop_reason") == "refusal" and not counts.output_tokens
     if refused_outright and (ending.get("stop_details") or {}).get("category") not in _BILLED_REFUSALS:
         chat["billed"] = False
@@ -53,7 +55,7 @@ def usage_to_chat(usage: Json, ending: Json) -> Json:
 
 
 def usage_from_chat(chat: Json) -> Json:
-    usage = Usage.from_chat(chat)
+    usage = read_usage(chat)
     return {
         "input_tokens": usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens,
         "output_tokens": usage.output_tokens,

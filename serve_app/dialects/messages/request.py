@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from serve_app.core.errors import invalid, unsupported
-from serve_app.dialects.base import Json, content_of, parts_of, pick, refuse_others, tool_result
+from serve_app.core.request import Json
+from serve_app.dialects.base import content_of, parts_of, pick, refuse_others, tool_result
 from serve_app.dialects.messages import blocks
 from serve_app.dialects.messages.schemas import enforceable
 

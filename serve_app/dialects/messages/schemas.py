@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from serve_app.dialects.base import Json
+from serve_app.core.request import Json
 
 _KEPT = {"type", "enum", "const", "required", "description", "title", "default", "$ref"}
 _DEFINITIONS = ("$defs", "definitions")

@@ -3,8 +3,9 @@
 import msgspec
 
 from serve_app.core.errors import ApiError
+from serve_app.core.request import Json
 from serve_app.dialects import sse
-from serve_app.dialects.base import Json, pick, tool_call
+from serve_app.dialects.base import pick, tool_call
 from serve_app.dialects.chat.assembly import new_chunk
 from serve_app.dialects.messages import reply
 from serve_app.dialects.messages.blocks import THINKING_TYPES

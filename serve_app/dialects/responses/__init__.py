@@ -5,6 +5,7 @@ from serve_app.dialects.chat.stream import error_body
 from serve_app.dialects.responses import reply, request, stream
 
 RESPONSES = Dialect(
+    name="responses",
     path="/responses",
     request_to_chat=request.to_chat,
     request_from_chat=request.from_chat,

@@ -1,7 +1,8 @@
 """Input and output items, to and from chat's messages."""
 
 from serve_app.core.errors import unsupported
-from serve_app.dialects.base import Json, content_of, parts_of, pick, text_of, tool_result
+from serve_app.core.request import Json
+from serve_app.dialects.base import content_of, parts_of, pick, text_of, tool_result
 
 # For each kind of chat tool: the item that calls it, and the field that holds the call's input.
 CALL_ITEMS = {"function": ("function_call", "arguments"), "custom": ("custom_tool_call", "input")}

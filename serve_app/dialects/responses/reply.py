@@ -1,8 +1,9 @@
 """Responses replies and usage, to and from chat."""
 
-from serve_app.core.usage import Usage
-from serve_app.dialects.base import Json, pick
+from serve_app.core.request import Json
+from serve_app.dialects.base import pick
 from serve_app.dialects.chat.assembly import new_completion
+from serve_app.dialects.chat.usage import read_usage, write_usage
 from serve_app.dialects.responses import items
 
 _INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
@@ -91,7 +92,7 @@ def from_chat(completion: Json, request: Json) -> Json:
         items.item_from_call(call) | {"id": f"fc_{call['id']}", "status": status}
         for call in message.get("tool_calls") or ()
     ]
-    usage = Usage.from_chat(completion["usage"]).to_chat()
+    usage = write_usage(read_usage(completion["usage"]))
     return empty_response(completion, request) | {
         "status": status,
         "incomplete_details": reason and {"reason": reason},

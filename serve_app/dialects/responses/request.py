@@ -3,7 +3,8 @@
 from typing import Any
 
 from serve_app.core.errors import unsupported
-from serve_app.dialects.base import Json, pick, refuse_others
+from serve_app.core.request import Json
+from serve_app.dialects.base import pick, refuse_others
 from serve_app.dialects.chat.request import output_cap
 from serve_app.dialects.responses import items
 

@@ -3,8 +3,9 @@
 from itertools import count
 
 from serve_app.core.errors import ApiError
+from serve_app.core.request import Json
 from serve_app.dialects import sse
-from serve_app.dialects.base import Json, pick
+from serve_app.dialects.base import pick
 from serve_app.dialects.chat.assembly import new_chunk
 from serve_app.dialects.responses import items, reply
 

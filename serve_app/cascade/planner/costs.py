@@ -1,23 +1,12 @@
 """What each way of answering is expected to cost."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from serve_app.cascade.drafts import Draft
+from serve_app.cascade.planner.situation import Situation
 from serve_app.core.call import HintChoice
-from serve_app.core.usage import Usage
+from serve_app.core.usage import TYPICAL_OUTPUT_TOKENS, CacheShare
 from serve_app.providers.prices import Rates
-
-
-class CacheShare(NamedTuple):
-    """The shares of the prompt that are read from, and written to, the provider's cache."""
-
-    read: float = 0
-    write: float = 0
-
-    @classmethod
-    def of(cls, usage: Usage) -> "CacheShare":
-        whole = usage.input_tokens or 1
-        return cls(usage.cache_read_tokens / whole, usage.cache_write_tokens / whole)
 
 
 @dataclass(slots=True)
@@ -70,3 +59,34 @@ class Costs:
         hint_tokens = hint.share * self.answer_tokens
         to_write = self.answer_tokens - (hint_tokens if hint.form == "prefill" else 0)
         return self.hint_usd(hint.share) + self._cheap_round_usd(hint_tokens, to_write)
+
+
+def expected_costs(situation: Situation, failed: Draft | None) -> Costs:
+    """From the kind's evidence and, once there is one, the refused cheap answer."""
+    policy, request, evidence, bucket = (
+        situation.policy,
+        situation.request,
+        situation.learned,
+        situation.bucket,
+    )
+    seen = failed.reply.usage if failed else None
+    input_tokens = seen.input_tokens if seen else request.input_tokens
+    cheap_tokens = seen.visible_tokens if seen else evidence.mean("cheap output", bucket)
+    answer_tokens = (
+        policy.settings.hint.expected_output_tokens
+        or evidence.mean("strong visible", bucket)
+        or (TYPICAL_OUTPUT_TOKENS if cheap_tokens is None else cheap_tokens)
+    )
+    cheap_cache = CacheShare.of(seen) if seen else evidence.cache("cheap") or CacheShare()
+    return Costs(
+        cheap=policy.cheap.prices.rates(input_tokens),
+        strong=policy.strong.prices.rates(input_tokens),
+        input_tokens=input_tokens,
+        answer_tokens=min(answer_tokens, request.output_cap or answer_tokens),
+        cheap_output_tokens=cheap_tokens or answer_tokens,
+        reasoning_tokens=evidence.mean("strong reasoning", bucket) or 0,
+        cheap_cache=cheap_cache,
+        strong_cache=evidence.cache("strong") or evidence.cache("hint") or cheap_cache,
+        hint_cache=evidence.cache("hint"),
+        samplers=tuple(model.prices.rates(input_tokens) for model in policy.samplers),
+    )

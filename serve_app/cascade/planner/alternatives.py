@@ -1,18 +1,19 @@
-"""Choosing the plan of least expected cost. Pure: costs and rates in, a plan and its reason out.
+"""Weighing the ways of answering by expected cost, and now and then trying one that looks worse.
 
 Two decisions make the four plans: `opening` (cheap, a hint or strong first), and `rescue` (after
 a cheap failure, a hint or strong).
 """
 
-from dataclasses import dataclass
-from random import Random
-from typing import Literal, NamedTuple
+import math
+from typing import NamedTuple
 
-from serve_app.cascade.costs import Costs
 from serve_app.cascade.difficulty import BUCKETS
-from serve_app.cascade.evidence import Evidence, Rate, hint_first_name, rescue_name
-from serve_app.config.settings import KindSettings
-from serve_app.core.call import Form, HintChoice
+from serve_app.cascade.drafts import Draft
+from serve_app.cascade.evidence import Rate, hint_first_name, rescue_name
+from serve_app.cascade.planner import hint_rules
+from serve_app.cascade.planner.costs import expected_costs
+from serve_app.cascade.planner.situation import Plan, Situation, Step
+from serve_app.core.call import HintChoice
 from serve_app.core.intervals import wilson
 
 _SHARES = (0.1, 0.2, 0.4, 0.6)
@@ -24,14 +25,6 @@ _EXPLORATION_BUDGET = 0.01
 _MOST_EXPLORED = 0.15
 _OPTIMISM_Z = 1.0
 _FEW_TRIALS = 20
-
-Step = Literal["cheap", "hint", "strong"]
-
-
-class Plan(NamedTuple):
-    step: Step
-    reason: str
-    hint: HintChoice | None = None
 
 
 class _Option(NamedTuple):
@@ -59,33 +52,33 @@ def _expected_usd(option: _Option) -> float:
     return option.expected_usd
 
 
-def _audits_forbid(kind: KindSettings, evidence: Evidence, outcome: str) -> bool:
-    return wilson(*evidence.disagreement(outcome))[0] > kind.audit.max_disagreement
+def audits_forbid(situation: Situation, outcome: str) -> bool:
+    """Whether answers of this outcome surely disagree with the strong model's more than the kind allows."""
+    limit = situation.policy.settings.audit.max_disagreement
+    return wilson(*situation.evidence.disagreement(outcome))[0] > limit
 
 
-@dataclass(slots=True)
-class Planner:
-    kind: KindSettings
-    evidence: Evidence
-    costs: Costs
-    bucket: str | None
-    forms: tuple[Form, ...]
-    """The forms of hint that this request can take, best first."""
-    random: Random
-
-    @property
-    def trusts_cheap(self) -> bool:
-        return not _audits_forbid(self.kind, self.evidence, "small")
+class Alternatives:
+    def __init__(self, situation: Situation, failed: Draft | None = None) -> None:
+        self.situation, self.bucket, self.random = situation, situation.bucket, situation.random
+        self.kind, self.evidence = situation.policy.settings, situation.learned
+        self.costs = expected_costs(situation, failed)
+        self.obstacle = hint_rules.obstacle(situation.policy, situation.request, self.costs.answer_tokens)
+        if not self.obstacle and audits_forbid(situation, "shepherded"):
+            self.obstacle = "audits rule out hinted answers"
+        self.forms = () if self.obstacle else hint_rules.forms_for(situation.policy, situation.request)
 
     def opening(self) -> Plan:
-        if self.kind.hint.when == "proactive" and self._hints():
-            return Plan("hint", "the kind buys its hints first", self._hints()[0])
-        cheap_allowed = self.trusts_cheap
+        if self.kind.hint.when == "proactive" and self.forms:
+            return self._opening("hint", "the kind buys its hints first", self._hints()[0])
+        cheap_allowed = not audits_forbid(self.situation, "small")
         if cheap_allowed and self.evidence.requests < _REQUESTS_TO_TRUST:
             why = "until there is evidence" if self.kind.learn else "since the kind does not learn"
             return Plan("cheap", f"cheap first {why}")
-        if cheap_allowed and self._cheap_first_is_plainly_best(self.bucket):
+        if cheap_allowed and self._cheap_first_is_plainly_best(*[self.bucket] if self.bucket else BUCKETS):
             return Plan("cheap", "cheap first costs least")
+        if self.situation.difficulty is None:
+            return Plan("bucket")
 
         options = [_Option("strong", self.costs.strong_usd)]
         if cheap_allowed:
@@ -95,17 +88,24 @@ class Planner:
             options += map(self._hint_first, self._hints())
         chosen, exploring = self._choose(options)
         reason = f"exploring {chosen.step} first" if exploring else f"{chosen.step} first costs least"
-        return Plan(chosen.step, reason if cheap_allowed else "audits rule out cheap first", chosen.hint)
+        plan = self._opening(
+            chosen.step, reason if cheap_allowed else "audits rule out cheap first", chosen.hint
+        )
+        # While the cheap model could stand in, the strong one is not waited for.
+        return plan if cheap_allowed else plan._replace(retries=self.situation.policy.strong.settings.retries)
 
-    def depends_on_bucket(self) -> bool:
-        """Whether the opening could be other than cheap first in some bucket."""
-        trusted = self.evidence.requests >= _REQUESTS_TO_TRUST
-        return trusted and not self._cheap_first_is_plainly_best(*BUCKETS)
+    def _opening(self, step: Step, reason: str, hint: HintChoice | None) -> Plan:
+        return self._plan(step, hint, f"bought first: {reason}" if hint else None)._replace(reason=reason)
+
+    def _plan(self, step: Step, hint: HintChoice | None, hint_decision: str | None) -> Plan:
+        tokens = max(1, math.ceil(round(hint.share * self.costs.answer_tokens, 6))) if hint else 0
+        strong = self.situation.policy.strong
+        return Plan(step, model=strong, hint=hint, hint_tokens=tokens, hint_decision=hint_decision)
 
     def rescue(self) -> Plan:
+        if self.obstacle:
+            return self._plan("strong", None, f"not bought: {self.obstacle}")
         strong, *hints = options = self._rescues()
-        if not hints:
-            return Plan("strong", "not bought: audits rule out hinted answers")
         chosen, exploring = self._choose(options)
         hint = chosen if chosen.hint else min(hints, key=_expected_usd)
         sums = (
@@ -113,11 +113,11 @@ class Planner:
             f"of ${strong.upfront_usd:.6f} saves ${hint.success.mean * strong.upfront_usd:.6f}"
         )
         verdict = "not bought" if chosen is strong else "bought to explore" if exploring else "bought"
-        return Plan(chosen.step, f"{verdict}: {sums}", chosen.hint)
+        return self._plan(chosen.step, chosen.hint, f"{verdict}: {sums}")
 
     def _hints(self) -> list[HintChoice]:
         """The configured hint first, then those that learning may try."""
-        if not self.forms or _audits_forbid(self.kind, self.evidence, "shepherded"):
+        if not self.forms:
             return []
         configured = HintChoice(self.forms[0], self.kind.hint.share)
         if self.evidence.requests < _REQUESTS_TO_TRUST:

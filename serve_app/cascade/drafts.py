@@ -1,0 +1,59 @@
+"""A model call while its request is still under way."""
+
+from dataclasses import dataclass
+
+from gates.base import Answer
+from gates.running.chain import Judgement
+from serve_app.core.answer import Completion
+from serve_app.core.call import Call, Failure, Reply
+from serve_app.core.receipt import Attempt, usd
+from serve_app.providers.model import Model
+
+UNGATED = Judgement(reason="the gates could not be reached", binding=True)
+
+
+@dataclass(slots=True)
+class Draft:
+    """One call, its reply and the gates' verdict. Once the request ends, it becomes an `Attempt`."""
+
+    model: Model
+    call: Call
+    reply: Reply
+    """Until the real one comes, what the call would cost if it were cut short now."""
+    completion: Completion | None = None
+    """The answer as a caller would get it: repaired, or joined to its hint."""
+    judgement: Judgement | None = None
+    sent: bool = False
+    """Whether some of it has already reached the caller."""
+    duration_s: float = 0
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.reply.failure
+
+    @property
+    def answers(self) -> tuple[Answer, ...]:
+        return self.completion.answers if self.completion else ()
+
+    @property
+    def accepted(self) -> bool:
+        return self.judgement is not None and self.judgement.reason is None
+
+    @property
+    def refused(self) -> bool:
+        return self.judgement is not None and self.judgement.gate is not None
+
+    def attempt(self) -> Attempt:
+        verdict = self.judgement or Judgement()
+        return Attempt(
+            self.call.stage,
+            self.model.name,
+            usd(self.reply.cost_usd),
+            self.reply.usage,
+            round(self.duration_s, 4),
+            self.reply.estimated,
+            verdict.gate,
+            verdict.reason,
+            self.failure.code if self.failure else "ungated" if verdict is UNGATED else None,
+            self.call.hint,
+        )

@@ -1,0 +1,23 @@
+"""Every choice of model. Pure: a `Situation` in, a `Plan` and its reason out."""
+
+from serve_app.cascade.planner.escalation import (
+    after_cheap,
+    after_hint,
+    after_outage,
+    may_finish,
+    settles_for,
+)
+from serve_app.cascade.planner.openings import opening, streams_cheap_live
+from serve_app.cascade.planner.situation import Plan, Situation
+
+__all__ = [
+    "Plan",
+    "Situation",
+    "after_cheap",
+    "after_hint",
+    "after_outage",
+    "may_finish",
+    "opening",
+    "settles_for",
+    "streams_cheap_live",
+]

@@ -1,0 +1,89 @@
+"""Where a request goes first. Each rule returns a plan, or None to leave it to the next."""
+
+from serve_app.cascade.planner.alternatives import Alternatives
+from serve_app.cascade.planner.situation import Plan, Situation
+
+
+def _forced(situation: Situation, reason: str) -> Plan:
+    strong = situation.policy.strong
+    return Plan("strong", reason, strong, strong.settings.retries, is_forced=True)
+
+
+def _named_by_the_caller(situation: Situation) -> Plan | None:
+    model = situation.named_model
+    return Plan("pinned", "pinned to one model", model, model.settings.retries) if model else None
+
+
+def _forced_by_a_person(situation: Situation) -> Plan | None:
+    mode = situation.policy.settings.mode
+    if situation.is_switched_off:
+        return _forced(situation, "forced by the kill switch")
+    if situation.request.options.force_strong:
+        return _forced(situation, "forced by the request")
+    return _forced(situation, "forced by mode: strong") if mode == "strong" else None
+
+
+def _not_yet_live(situation: Situation) -> Plan | None:
+    if situation.policy.settings.mode == "shadow" and not situation.is_rehearsal:
+        return _forced(situation, "forced by mode: shadow")._replace(wants_shadow=True)
+    return None
+
+
+def _stream_is_pinned(situation: Situation) -> Plan | None:
+    cheap = situation.policy.cheap
+    if situation.request.stream and situation.policy.settings.stream == "pin":
+        return Plan("pinned", "pinned to one model", cheap, cheap.settings.retries)
+    return None
+
+
+def _beyond_the_cheap_model(situation: Situation) -> Plan | None:
+    policy, request = situation.policy, situation.request
+    if lack := policy.cheap.lacks(request):
+        return _forced(situation, f"the cheap model {lack}")
+    if (most := policy.settings.max_tool_rounds) is not None and request.tool_rounds > most:
+        return _forced(situation, f"past {most} tool rounds")
+    return None
+
+
+def _no_gates_to_check_it(situation: Situation) -> Plan | None:
+    return None if situation.gates_are_up else _forced(situation, "the gates cannot be reached")
+
+
+def _prompt_is_too_hard(situation: Situation) -> Plan | None:
+    if (highest := situation.policy.settings.bucketer.strong_above) is None:
+        return None
+    if situation.difficulty is None:
+        return Plan("bucket")
+    # The threshold is this kind's only check on quality, so a prompt with no score is taken to be hard.
+    if situation.score is None:
+        return _forced(situation, "the prompt could not be scored")
+    return _forced(situation, "the prompt scores as too hard") if situation.score > highest else None
+
+
+_RULES = (
+    _named_by_the_caller,
+    _forced_by_a_person,
+    _not_yet_live,
+    _stream_is_pinned,
+    _beyond_the_cheap_model,
+    _no_gates_to_check_it,
+    _prompt_is_too_hard,
+)
+
+
+def opening(situation: Situation) -> Plan:
+    """The first rule that applies, or else the opening of least expected cost."""
+    for rule in _RULES:
+        if plan := rule(situation):
+            return plan
+    return Alternatives(situation).opening()
+
+
+def streams_cheap_live(situation: Situation) -> bool:
+    """Whether the cheap answer may start reaching the caller before the gates have seen all of it."""
+    settings, chain, request = situation.policy.settings, situation.policy.chain, situation.request
+    if settings.stream not in ("auto", "head") or settings.degrade == "never":
+        return False
+    if settings.stream == "auto":
+        return not request.offers_tools and not chain.needs_whole_answer(request.view)
+    return settings.degrade == "always" or not (request.offers_tools or chain.must_hold_back(request.view))
