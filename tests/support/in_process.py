@@ -1,0 +1,55 @@
+"""The gateway's HTTP side and all four stages in one thread, for tests that need the wire and not Ray."""
+
+import asyncio
+import threading
+from contextlib import contextmanager
+from unittest.mock import Mock
+
+import uvicorn
+from opentelemetry.sdk.trace import TracerProvider
+
+from bench.gateway import eventually, free_port
+from serve_app.api.gateway import Gateway
+from serve_app.cascade.policy import models_of
+from serve_app.cascade.stages import LocalBucketer, LocalGates, Stages
+from serve_app.config.serve_file import parse_settings
+from serve_app.providers.client import ModelClient, backend_for
+from serve_app.telemetry.metrics import Metrics
+from tests.support.client import Client
+
+
+async def _serve(settings, server):
+    clients = {name: ModelClient(model, backend_for(model)) for name, model in models_of(settings).items()}
+
+    async def models(call, on_progress, on_sent):
+        on_sent()
+        return await clients[call.model].call(call, on_progress)
+
+    await (gates := LocalGates(settings.kinds)).start()
+    stages = Stages(LocalBucketer(settings.kinds), models, gates, models)
+    tracer = TracerProvider(shutdown_on_exit=False).get_tracer("hintgate")
+    gateway = Gateway(settings, stages, tracer, Metrics(Mock(), Mock(), Mock()), lambda: 1)
+    await gateway.start()
+    server.config.app = gateway.app()
+    await server.serve()
+    await gateway.close()
+    for client in clients.values():
+        await client.backend.close()
+
+
+@contextmanager
+def in_process(args, folder):
+    """A `Client` of a gateway with these `args`. Keys are read from this process's environment."""
+    settings = parse_settings({"ledger": {"url": f"sqlite:///{folder}/hintgate.db"}} | args)
+    server = uvicorn.Server(uvicorn.Config(None, port=free_port(), lifespan="off", log_level="warning"))
+    thread = threading.Thread(target=asyncio.run, args=[_serve(settings, server)], daemon=True)
+    thread.start()
+    eventually(lambda: server.started or not thread.is_alive())
+    client = Client(f"http://127.0.0.1:{server.config.port}")
+    client.settings = settings
+    try:
+        yield client
+    finally:
+        client.http.close()
+        server.should_exit = True
+        thread.join()
