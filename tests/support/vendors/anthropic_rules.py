@@ -103,9 +103,13 @@ def _betas(body, header):
         "mcp-client": "mcp_servers" in body,
         "fast-mode": body.get("speed") == "fast",
         "task-budgets": "task_budget" in body.get("output_config", {}),
-        "mid-conversation-output-config": any("output_config" in turn for turn in body["messages"]),
+        "per-turn-control|mid-conversation-output-config": any(
+            "output_config" in turn for turn in body["messages"]
+        ),
     }
-    yield from (f"needs the beta {beta}" for beta, is_used in used.items() if is_used and beta not in header)
+    yield from (
+        f"needs the beta {beta}" for beta, is_used in used.items() if is_used and not re.search(beta, header)
+    )
 
 
 def _settings(api, body, version):
