@@ -1,5 +1,9 @@
-"""Whether two answers come to the same thing."""
+"""Whether two answers come to the same thing: True, False, or None for "cannot tell".
 
-from gates.comparing.final_answer import agree
+A false "the same" hides a loss, while "cannot tell" only costs a judge's verdict. So whatever is
+not plain is None. All of it runs on event loops, and each step limits how much it reads.
+"""
 
-__all__ = ["agree"]
+from gates.comparing.answers import agree, is_comparable
+
+__all__ = ["agree", "is_comparable"]

@@ -1,92 +1,131 @@
-"""The part of an answer on which two answers can be compared."""
+"""Reduces an answer to the part on which it can be compared."""
 
 import re
-from collections.abc import Hashable
-from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from gates.base import Answer
-from gates.reading import json_text, numerals
+from gates.comparing import conclusions, statements
+from gates.comparing.conclusions import Conclusion
+from gates.comparing.fields import ANSWER_FIELDS, Call, as_written, field_name, without_reasoning
+from gates.comparing.notation import plain
+from gates.comparing.quantities import quantity
+from gates.comparing.values import choice
+from gates.reading import json_text, thinking
 
-_ANSWER_FIELDS = ("final_answer", "answer")
-_SHORT_WORDS = 6
-MARKED = re.compile(r"(?:####|\\boxed\{|\banswer(?: is:?|\"?:))[ *\"]*([^\n]{1,80})", re.IGNORECASE)
-_CHOICE = re.compile(r"[(*\s]*([A-J])(?:[).:*}\"]|\s*\Z)")
-_SIGNED = re.compile(rf"((?<![\w)])-)?\$?({numerals.NUMBER.pattern})", re.ASCII)
-_QUANTITY = re.compile(rf"[$€£]?{_SIGNED.pattern} ?%?\.?", re.ASCII)
-
-
-def _number(match: re.Match[str]) -> Decimal:
-    return Decimal((match[1] or "") + match[2].replace(",", ""))
-
-
-def _canonical(value: Any) -> Hashable:
-    match value:
-        case dict():
-            return frozenset((name, _canonical(child)) for name, child in value.items())
-        case list():
-            return tuple(map(_canonical, value))
-        case str() if quantity := _QUANTITY.fullmatch(value.strip()):
-            return _number(quantity)
-        case str():
-            return " ".join(value.casefold().split()).strip(".!*\"'")
-        case Decimal():
-            return value
-    return repr(value)
+_MAX_TEXT_CHARS = 256_000
+_MAX_JSON_CHARS = 64_000
+_MAX_READ_CHARS = 16_000
+"""Of other text, only the end is read."""
+_MAX_BARE_CHARS = 160
+_MAX_BARE_WORDS = 6
+_OPENS_JSON = re.compile(r"\ufeff?\s*+(?:(?:`{3,}+|~{3,}+) ?\w*+\s*+)?[\[{]")
+_OPENS_WITH_A_VERDICT = re.compile(r"\W{0,3}(?:yes|no)\**[,.:;!]\**\s+\S", re.IGNORECASE)
+_CODE = re.compile(
+    r"\n(?:def |class |import |(?i:select .* from |update \w+ set |delete from |insert into ))|[;{]\n"
+)
+_FILLER = re.compile(r"(?:(?:so|thus|therefore),? )?(?:it|that)(?: is|'s) (?=\S*\d)", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d_]{2,}")
 
 
-def _from_phrase(phrase: str, *, last: bool) -> Hashable | None:
-    if choice := _CHOICE.match(phrase):
-        return choice[1].lower()
-    if numbers := list(_SIGNED.finditer(phrase)):
-        return _number(numbers[-1 if last else 0])
-    return _canonical(phrase) or None if len(phrase.split()) <= _SHORT_WORDS else None
+class Calls(NamedTuple):
+    calls: list[Call]
 
 
-def _from_prose(text: str) -> Hashable | None:
-    if marked := MARKED.findall(text[-600:]):
-        return _from_phrase(marked[-1], last="=" in marked[-1])
-    if "```" in text or re.search(r"^(?:def|class) ", text, re.MULTILINE):
-        return None
-    lines = [line for line in text[-600:].splitlines() if re.search(r"\w", line)]
-    if not lines:
-        return None
-    found = _from_phrase(lines[-1], last=True)
-    # A short closing line, such as a signature, says nothing about a long answer.
-    return found if len(lines) == 1 or isinstance(found, Decimal) else None
+class Document(NamedTuple):
+    value: Any
 
 
-def final_answer(answer: Answer, field: str | None = None) -> Hashable | None:
-    """The tool calls, JSON (or its `field`), choice or closing number; None if there is none."""
+class Stated(NamedTuple):
+    """Values that are declared to be the answer, or are all of it. Nearly always there is one."""
+
+    values: list[str]
+
+
+Final = Calls | Document | Stated | Conclusion
+
+
+def _parsed(text: str) -> list[Any]:
+    """The object or array that the text is, in a list; or an empty list."""
+    if len(text) > _MAX_JSON_CHARS or not _OPENS_JSON.match(text):
+        return []
     try:
-        return _final_answer(answer, field)
+        return json_text.documents(Answer(text))
+    except ValueError:
+        return []
+
+
+def _of_value(text: str) -> Final | None:
+    if documents := _parsed(text):
+        return Document(documents[0])
+    return Stated([text]) if text else None
+
+
+def _of_field(found: list[Any]) -> Final | None:
+    if len(found) == 1 and (text := as_written(found[0])) is not None:
+        return _of_value(text.strip())
+    return Document(found) if found else None
+
+
+def _of_document(document: Any) -> Final:
+    if isinstance(document, dict) and len(fields := without_reasoning(document)) == 1:
+        [(key, value)] = fields.items()
+        if field_name(key) in ANSWER_FIELDS and (text := as_written(value)):
+            return Stated([text])
+    return Document(document)
+
+
+def _of_calls(answer: Answer, field: str | None) -> Final | None:
+    if sum(len(call.arguments) + len(call.name) + 16 for call in answer.tool_calls) > _MAX_JSON_CHARS:
+        return None
+    # A custom tool takes free text.
+    arguments = [(_parsed(call.arguments or "{}") or [call.arguments])[0] for call in answer.tool_calls]
+    if field:
+        arguments = [json_text.select(document, field) for document in arguments]
+        if not any(arguments):
+            return None
+    return Calls([(call.name, given) for call, given in zip(answer.tool_calls, arguments, strict=True)])
+
+
+def _of_sentence(text: str, working: str = "") -> Conclusion | None:
+    return None if quantity(text) or choice(text) else conclusions.of_sentence(text, working)
+
+
+def _of_short_text(text: str) -> Final | None:
+    text = plain(text)
+    if filler := _FILLER.match(text):
+        text = text[filler.end() :]
+    is_brief = text and len(_WORD.findall(text)) <= _MAX_BARE_WORDS
+    return _of_sentence(text) or (Stated([text]) if is_brief else None)
+
+
+def _of_text(text: str, *, is_whole: bool) -> Final | None:
+    if (tagged := statements.in_tags(text)) is not None:
+        return _of_value(tagged)
+    if (value := statements.in_broken_json(text)) is not None:
+        return _of_value(value)
+    if "```" in text or _OPENS_WITH_A_VERDICT.match(text) or _CODE.search(f"\n{text}"):
+        return None
+    if values := statements.declared(text):
+        return (_of_sentence(values[0], text) if len(values) == 1 else None) or Stated(values)
+    if not is_whole:
+        return None
+    return conclusions.of_calculation(text) or (
+        _of_short_text(text) if len(text) <= _MAX_BARE_CHARS else None
+    )
+
+
+def final_answer(answer: Answer, field: str | None = None) -> Final | None:
+    """None for prose and code, which only a judge can compare."""
+    try:
+        if answer.tool_calls:
+            return _of_calls(answer, field)
+        if len(answer.text) > _MAX_TEXT_CHARS:
+            return None
+        text = thinking.visible(answer.text)
+        if documents := _parsed(text):
+            return _of_field(json_text.select(documents, field)) if field else _of_document(documents[0])
+        if len(text) > _MAX_JSON_CHARS and _OPENS_JSON.match(text):
+            return None
+        return _of_text(text[-_MAX_READ_CHARS:].strip(), is_whole=answer.finish_reason != "length")
     except (ArithmeticError, RecursionError):
         return None
-
-
-def _final_answer(answer: Answer, field: str | None) -> Hashable | None:
-    try:
-        documents = json_text.documents(answer)
-    except ValueError:
-        return None if answer.tool_calls else _from_prose(answer.text)
-    if field:
-        return _canonical(json_text.select(documents, field)) or None
-    if answer.tool_calls:
-        calls = [(c.name, _canonical(d)) for c, d in zip(answer.tool_calls, documents, strict=True)]
-        return frozenset((call, calls.count(call)) for call in calls)
-    [document] = documents
-    for name in _ANSWER_FIELDS:
-        if isinstance(document, dict) and name in document:
-            value = document[name]
-            if isinstance(value, str) and len(numerals.written(value)) == 1:
-                return _from_phrase(value, last=True)
-            return _canonical(value)
-    return _canonical(document)
-
-
-def agree(one: Answer, other: Answer, field: str | None = None) -> bool | None:
-    """Whether two answers come to the same thing; None if they cannot be compared."""
-    if bool(one.tool_calls) != bool(other.tool_calls):
-        return False
-    first, second = final_answer(one, field), final_answer(other, field)
-    return None if first is None or second is None else first == second

@@ -8,22 +8,29 @@ import re
 import warnings
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import combinations, islice
 from math import log1p
 
 from gates.arithmetic import equations
 from gates.base import Answer, Request
-from gates.comparing.final_answer import MARKED, final_answer
+from gates.comparing.answers import compare
+from gates.comparing.final_answer import Final, final_answer
 from gates.grounded import Source
 from gates.reading import json_text, numerals
+from gates.reading.closing_number import closing_number
 from gates.tests import code_in
 
 Feature = tuple[str, float]
 
 _MAX_CHARS = 4000
 _WORD = re.compile(r"[^\W\d_]{3,}")
+_ASCII_WORD = re.compile(r"[a-zA-Z]{3,}")
+_DIGIT_RUN = re.compile(r"[0-9][0-9.,]*")
+_BARE_FRACTION = re.compile(r"\.(?<![0-9]\.)[0-9]")
 _CODE = re.compile(r"^(?:```(?!json)\w|def |class |import |function )", re.MULTILINE)
 _COMPARISON = re.compile(r"\b(?:than|twice|times|as many|as much)\b")
 _RESULT = re.compile(r"= ?\$?(\d[\d,]*+(?:\.\d++)?+)(?! ?[-+*/x])", re.ASCII)
+_MARKED = re.compile(r"(?:####|\\boxed\{|\banswer(?: is:?|\"?:))[^\n]", re.IGNORECASE)
 _OPERATIONS = {
     "sums": "+",
     "differences": "-",
@@ -50,8 +57,17 @@ def _share(part: int, whole: int) -> float:
     return part / whole if whole else 0
 
 
+def _words(text: str) -> list[str]:
+    return (_ASCII_WORD if text.isascii() else _WORD).findall(text)
+
+
+def _numbers(text: str) -> list[Decimal]:
+    """`numerals.written`, spared the words, which take most of its time. `.5` needs what precedes it."""
+    return numerals.written(text if _BARE_FRACTION.search(text) else " ".join(_DIGIT_RUN.findall(text)))
+
+
 def _of_words(question: str, text: str) -> Iterator[Feature]:
-    asked, words = set(_WORD.findall(question.lower())), _WORD.findall(text.lower())
+    asked, words = set(_words(question.lower())), _words(text.lower())
     said = set(words)
     lines = [line for line in text.splitlines() if line.strip()]
     yield "question_length", log1p(len(question))
@@ -68,8 +84,8 @@ def _of_words(question: str, text: str) -> Iterator[Feature]:
         yield name, not signs.isdisjoint(said - asked)
 
 
-def _of_numbers(question: str, text: str, final: object) -> Iterator[Feature]:
-    given, written = set(numerals.written(question)), numerals.written(text)
+def _of_numbers(question: str, text: str, final: Decimal | None) -> Iterator[Feature]:
+    given, written = set(_numbers(question)), _numbers(text)
     used = set(written)
     unused = len(given - used)
     yield "question_numbers", log1p(len(given))
@@ -79,14 +95,14 @@ def _of_numbers(question: str, text: str, final: object) -> Iterator[Feature]:
     yield "unused_spelled_numbers", bool(set(numerals.spelled(question)) - used - {1})
     yield "new_numbers", log1p(len(used - given))
     yield "new_fractions", log1p(sum(n != n.to_integral_value() for n in used - given))
-    results = list(equations(text))
+    results = list(equations("\n".join(line for line in text.splitlines() if "=" in line)))
     yield "equations", log1p(len(results))
     yield "any_wrong_equation", False in results
     for name, sign in _OPERATIONS.items():
         yield name, log1p(text.count(sign))
     yield "endless_decimals", bool(re.search(r"\.\d{3}", text))
-    yield "final_is_marked", bool(MARKED.search(text[-200:]))
-    if isinstance(final, Decimal):
+    yield "final_is_marked", bool(_MARKED.search(text[-200:]))
+    if final is not None:
         yield "final_is_fraction", final != final.to_integral_value()
         yield "final_is_not_positive", final <= 0
         yield "final_is_given", final in given
@@ -101,7 +117,7 @@ def _of_numbers(question: str, text: str, final: object) -> Iterator[Feature]:
 
 def _of_values(request: Request, answer: Answer, question: str) -> Iterator[Feature]:
     try:
-        values = list(json_text.leaves(json_text.documents(answer)))[:200]
+        values = list(islice(json_text.leaves(json_text.documents(answer)), 200))
     except (ValueError, ArithmeticError, RecursionError):
         yield "broken_json", bool(answer.tool_calls) or answer.text.lstrip()[:1] in ("{", "[")
         return
@@ -124,7 +140,7 @@ def _of_calls(request: Request, answer: Answer, question: str) -> Iterator[Featu
     asked = question.lower()
 
     def fit(name: str) -> float:
-        words = _WORD.findall(name.lower())
+        words = _words(name.lower())
         return _share(sum(word[:5] in asked for word in words), len(words))
 
     if calls:
@@ -149,15 +165,28 @@ def _of_code(text: str) -> Iterator[Feature]:
         yield "code_does_not_parse", 1
 
 
-def _of_samples(answer: Answer, final: object, field: str | None) -> Iterator[Feature]:
-    others = [final_answer(sample, field) for sample in answer.samples]
-    agreeing = others.count(final) if final is not None else 0
-    said = set(_WORD.findall(_ends(_all_text(answer))))
-    theirs = [set(_WORD.findall(_ends(_all_text(sample)))) for sample in answer.samples]
+def _comes_to_nothing(final: Final | None, number: Decimal | None) -> bool:
+    return final is None and number is None
+
+
+def _of_samples(answer: Answer, final: Final | None, field: str | None) -> Iterator[Feature]:
+    others = [(sample, final_answer(sample, field)) for sample in answer.samples]
+    votes = [compare(answer, sample, final, theirs) for sample, theirs in others]
+    dissenting = [
+        other for other, vote in zip(others, votes, strict=True) if not vote and other[1] is not None
+    ]
+    agreeing = votes.count(True)
+    without_final = sum(_comes_to_nothing(theirs, closing_number(s.text, theirs)) for s, theirs in others)
+    said = set(_words(_ends(_all_text(answer))))
+    theirs = [set(_words(_ends(_all_text(sample)))) for sample in answer.samples]
     yield "samples_agreeing", agreeing / len(others)
     yield "no_sample_agrees", agreeing == 0
-    yield ("samples_agree_on_another", any(o not in (None, final) and others.count(o) > 1 for o in others))
-    yield "samples_without_final", others.count(None) / len(others)
+    yield "samples_differing", votes.count(False) / len(others)
+    yield (
+        "samples_agree_on_another",
+        any(compare(a, b, x, y) for (a, x), (b, y) in combinations(dissenting, 2)),
+    )
+    yield "samples_without_final", without_final / len(others)
     yield ("samples_word_overlap", sum(_share(len(said & t), len(said | t)) for t in theirs) / len(theirs))
     yield "samples_length", log1p(sum(len(_all_text(s)) for s in answer.samples) / len(others))
 
@@ -170,9 +199,13 @@ def features(request: Request, answer: Answer, field: str | None = None) -> dict
     """A feature that does not apply to this answer is left out, and counts as zero."""
     question, text = _ends(request.question), _ends(_all_text(answer))
     final = final_answer(answer, field)
-    found = {"no_final_answer": float(final is None), "cut_off": float(answer.finish_reason == "length")}
+    number = closing_number(answer.text, final)
+    found = {
+        "no_final_answer": float(_comes_to_nothing(final, number)),
+        "cut_off": float(answer.finish_reason == "length"),
+    }
     found.update(_of_words(question, text))
-    found.update(_of_numbers(question, text, final))
+    found.update(_of_numbers(question, text, number))
     found.update(_of_values(request, answer, question))
     if request.tools:
         found.update(_of_calls(request, answer, question))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gates.base import Answer
-from gates.comparing import agree
+from gates.comparing import agree, is_comparable
 from serve_app.dialects.chat.reply import read_choice
 from serve_app.providers.pairs import Pair, Recorded
 from serve_app.providers.recorded import play
@@ -41,5 +41,5 @@ def grade(pair: Pair, field: str | None) -> Grades | None:
     if (reference := _reference(pair)) and (strong_right := agree(strong, reference)) is not None:
         return Grades(bool(agree(cheap, reference)), strong_right, labelled=True)
     # A cheap answer with no final answer is wrong wherever the strong one has one.
-    comparable = agree(strong, strong, field) is not None
+    comparable = is_comparable(strong, field)
     return Grades(bool(agree(cheap, strong, field)), True, labelled=False) if comparable else None

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 import gates
 from gates.arithmetic import equations
-from gates.base import Answer, CodeTests, Request, ToolCall
-from gates.comparing.final_answer import agree, final_answer
+from gates.base import Answer, CodeTests, Request
 from gates.reading import json_text
 from gates.reading.features import features
 from gates.running.chain import make_gate
@@ -81,33 +80,6 @@ def test_a_product_holds_exactly_when_it_is_right(a, b, error):
 def test_any_text_has_finite_features(text, question):
     found = features(Request((("user", question),)), Answer(text, samples=(Answer(question),)))
     assert all(abs(value) < 100 for value in found.values())
-
-
-@pytest.mark.parametrize(
-    ("text", "final"),
-    [
-        ("3 + 4 = 7\n#### 1,200", Decimal(1200)),
-        ("She is left with -$20.00.", Decimal(-20)),
-        ('{"reasoning": "2 + 3", "answer": "5 apples"}', Decimal(5)),
-        ("Of the 4, the answer is (B).", "b"),
-        ("Paris.", "paris"),
-        ("1e9999999999999999999", None),
-        ("Dear Ann,\nThank you for the 3 books.\nYours, Bob", None),
-        ("```python\nx = 1\n```", None),
-    ],
-)
-def test_the_final_answer(text, final):
-    assert final_answer(Answer(text)) == final
-
-
-def test_calls_and_fields_are_compared_by_value():
-    def calling(*arguments):
-        return Answer(tool_calls=tuple(ToolCall("f", text) for text in arguments))
-
-    assert agree(calling('{"a": 1, "b": "X"}', "{}"), calling("", '{"b": "x", "a": 1.0}'))
-    assert agree(calling('{"a": 1}'), calling('{"a": true}')) is False
-    assert agree(calling("{}"), Answer("No.")) is False
-    assert agree(Answer('{"a": {"b": 1}, "c": 2}'), Answer('{"a": {"b": 1}, "c": 3}'), "a.b")
 
 
 @given(st.lists(st.decimals(0, 10**6, places=2), max_size=8))

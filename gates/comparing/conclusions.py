@@ -1,0 +1,115 @@
+"""Finds the quantity that a calculation, or a single sentence, comes to without declaring it."""
+
+import re
+from itertools import pairwise
+from typing import NamedTuple
+
+from gates.comparing.notation import plain
+from gates.comparing.quantities import AMOUNT, QUALIFIERS, Quantity, known_unit, same_quantities, value_of
+
+_MAX_WORKING_CHARS = 2000
+_MAX_SENTENCE_CHARS = 400
+_CALCULATOR_NOTE = re.compile(r"<<[^<>\n]*>>")
+_SENTENCE_BREAK = re.compile(r"\n\s*|[.!?](?<![DM]r\.)(?<!Ms\.)(?<!Mrs\.) +(?=[A-Z])")
+_AMOUNT = re.compile(
+    rf"(?=[-+$€£¥₹.\d])(?<![\w.,:/^√{{])(?<!\w-){AMOUNT}(?![\d^(]|[:.,/-]\d| \d| ?[π√\\])"
+    r"(?P<gap> ?)(?P<unit>[%°]|[^\W\d]+)?"
+)
+_DIGIT = re.compile(r"\d")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_ARITHMETIC = re.compile(r"\d[^=\n\d]{0,60}?(?:[+*/]| [-x] |(?<=\d)-) ?\(?[$€£]?\.?\d")
+_GOES_ON = re.compile(r" ?[-+*/x] ?[$(\d]")
+_PREMISE = re.compile(r"(?:Since|If|As|Because|Given) .*, ")
+_ASSIGNMENT = re.compile(r"\w [A-Za-z] ?=[^=]*\Z")
+_NEGATION = re.compile(r"\b(?:not?|never|cannot|neither)\b|n't\b", re.IGNORECASE)
+_BOUND = re.compile(
+    r"\b(?:not|under|over|above|below|least|most|than|between|except|up to|minus|negative) \Z"
+)
+_WORD = re.compile(r"[^\W\d_]{3,}")
+_STEM_CHARS = 4
+_SMALL_TALK = (
+    "the and for are was were has have had will would get you she her his him they their them that this "
+    "there therefore thus hence total altogether all both final answer amount number"
+)
+_EMPTY_STEMS = frozenset(word[:_STEM_CHARS] for word in _SMALL_TALK.split())
+
+
+class Conclusion(NamedTuple):
+    quantity: Quantity
+    sentence: str
+    working: str = ""
+    """The text that led to it. Empty if the sentence stands alone."""
+
+
+def _amounts(sentence: str, start: int = 0) -> list[re.Match[str]]:
+    """Leaves out `2x` and `3rd`, and `5m`, which may be millions."""
+    found = _AMOUNT.finditer(sentence, start)
+    return [a for a in found if a["gap"] or not a["unit"] or (known_unit(a["unit"]) and a["unit"] != "m")]
+
+
+def _results(sentence: str) -> list[re.Match[str]]:
+    """The amounts after the last equals sign, unless more arithmetic follows it."""
+    found = _amounts(sentence, sentence.rindex("=")) if "=" in sentence else []
+    return [] if found and _GOES_ON.match(sentence, found[0].end("digits")) else found
+
+
+def _conclusion(amount: re.Match[str], sentence: str, working: str = "") -> Conclusion | None:
+    """None if the words beside the amount bend it, as in "under 12" or "5 or more"."""
+    if _BOUND.search(sentence[: amount.start()].lower()) or QUALIFIERS.match(amount["unit"] or ""):
+        return None
+    unit = amount["currency"] or known_unit(amount["unit"] or "") or ""
+    return Conclusion(Quantity(value_of(amount), unit), sentence, working)
+
+
+def of_sentence(text: str, working: str = "") -> Conclusion | None:
+    """Of "There are 12 apples": one plain sentence with one number in it."""
+    if len(text) > _MAX_SENTENCE_CHARS or len(_NUMBER.findall(text)) != 1 or len(_WORD.findall(text)) < 2:
+        return None
+    amounts = _amounts(text)
+    if not amounts or _SENTENCE_BREAK.search(text) or _NEGATION.search(text) or " or " in text:
+        return None
+    return _conclusion(amounts[0], text, working)
+
+
+def _sums(sentences: list[str]) -> list[str]:
+    """The sentences that give a result of arithmetic on numbers. `P = 19 * 2` may end in a next line, `P = 38`."""
+    found = []
+    for before, sentence in pairwise(["", *sentences]):
+        left, equals, _ = sentence.rpartition("=")
+        carries_on = left.strip() in ("", before.partition("=")[0].strip())
+        if equals and (_ARITHMETIC.search(left) or (carries_on and _ARITHMETIC.search(before))):
+            found.append(sentence)
+    return found
+
+
+def of_calculation(text: str) -> Conclusion | None:
+    """Of a short text that is mostly arithmetic, and whose last sentence gives a result of it."""
+    if len(text) > _MAX_WORKING_CHARS or "=" not in text:
+        return None
+    text = plain(_CALCULATOR_NOTE.sub("", text)).replace("**", "")
+    sentences = _SENTENCE_BREAK.split(text)
+    last, sums = sentences[-1], _sums(sentences)
+    with_digits = sum(bool(_DIGIT.search(sentence)) for sentence in sentences)
+    if not sums or with_digits < len(sentences) / 3 or len(last) > _MAX_SENTENCE_CHARS:
+        return None
+    if _ASSIGNMENT.search(last):  # "… is continuous at x = 1" gives no result.
+        return None
+    if sums[-1] is last:
+        found = _results(last)[:1]
+    else:
+        results = {value_of(result) for sentence in sentences[:-1] for result in _results(sentence)}
+        premise = _PREMISE.match(last)
+        found = [a for a in _amounts(last, premise.end() if premise else 0) if value_of(a) in results]
+    return _conclusion(found[0], last, text) if len(set(map(value_of, found))) == 1 else None
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM_CHARS] for word in _WORD.findall(text.lower())} - _EMPTY_STEMS
+
+
+def same_conclusions(one: Conclusion, other: Conclusion) -> bool | None:
+    """Neither says that its number is the whole answer, so their words must fit too: a profit is no loss."""
+    verdict = same_quantities(one.quantity, other.quantity)
+    words_fit = _stems(one.sentence) <= _stems(other.working) or _stems(other.sentence) <= _stems(one.working)
+    is_denied = _NEGATION.search(one.sentence) or _NEGATION.search(other.sentence)
+    return None if verdict and (is_denied or not words_fit) else verdict
