@@ -83,7 +83,7 @@ def _sums(sentences: list[str]) -> list[str]:
 
 
 def of_calculation(text: str) -> Conclusion | None:
-    """Of a short text that is mostly arithmetic, and whose last sentence gives a result of it."""
+    """Of a short text that is mostly arithmetic, and whose last number is a result of it."""
     if len(text) > _MAX_WORKING_CHARS or "=" not in text:
         return None
     text = plain(_CALCULATOR_NOTE.sub("", text)).replace("**", "")
@@ -100,7 +100,10 @@ def of_calculation(text: str) -> Conclusion | None:
         results = {value_of(result) for sentence in sentences[:-1] for result in _results(sentence)}
         premise = _PREMISE.match(last)
         found = [a for a in _amounts(last, premise.end() if premise else 0) if value_of(a) in results]
-    return _conclusion(found[0], last, text) if len(set(map(value_of, found))) == 1 else None
+    # A number after the result may be part of it, as in "3 hours and 45 minutes".
+    if len(set(map(value_of, found))) != 1 or _DIGIT.search(last, found[-1].end()):
+        return None
+    return _conclusion(found[-1], last, text)
 
 
 def _stems(text: str) -> set[str]:

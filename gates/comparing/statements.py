@@ -7,7 +7,7 @@ from operator import itemgetter
 from gates.comparing.fields import ANSWER_FIELDS, REASONING_BESIDE_AN_ANSWER, field_name
 from gates.comparing.notation import plain
 from gates.comparing.quantities import quantity
-from gates.comparing.values import choice
+from gates.comparing.values import MAX_VALUE_CHARS, choice
 
 _MAX_REMARK_CHARS = 400
 """How much may follow a declared value. With more, the rest is part of the answer too."""
@@ -47,10 +47,11 @@ def in_broken_json(text: str) -> str | None:
 
 
 def _in_boxes(text: str) -> list[tuple[str, int]]:
-    if not 0 < text.count("\\boxed{") <= _MAX_STATEMENTS:
+    boxes = list(_BOX.finditer(text)) if 0 < text.count("\\boxed{") <= _MAX_STATEMENTS else []
+    if sum(len(box[1]) for box in boxes) > MAX_VALUE_CHARS:
         return []
     # What follows a box can be its scale or unit: `\boxed{5} million`.
-    return [(box[1] + _unit_after(text, box.end()), box.end()) for box in _BOX.finditer(text)]
+    return [(box[1] + _unit_after(text, box.end()), box.end()) for box in boxes]
 
 
 def _unit_after(text: str, position: int) -> str:

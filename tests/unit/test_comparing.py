@@ -114,6 +114,7 @@ UNCLEAR = [
     ("The answer is (B). The answer is (C).", "(C)"),
     ("x = 2 * 3\ny = 6", "x = 2 + 4\ny = 6"),
     ("{1,2}", "{2,1}"),
+    ("180 / 60 = 3.\nSo it takes 3 hours and 45 minutes.", "3"),
     ("It must be under 12.", "12"),
     ("5 or more", "5"),
     ("5 apples", "5 oranges"),
