@@ -28,6 +28,7 @@ configMapGenerator:
     literals:
       - OTEL_EXPORTER_OTLP_ENDPOINT=http://jaeger:4318
       - HINTGATE_POLICY_DIR=/etc/hintgate
+      - HINTGATE_SERVING_CLUSTER=http://hintgate-head-svc:8265 # a new cluster starts at its size
       - RAY_SERVE_HAPROXY_MAXCONN=16384
       - RAY_AUTH_SKIP_METRICS=1 # the network policy guards that port
       - RAY_USAGE_STATS_ENABLED=0

@@ -41,7 +41,12 @@ spec:
           initContainers: &check_first
             - name: check
               image: hintgate
-              command: [hintgate, check, /etc/hintgate/serve-config.yaml]
+              # It waits instead of failing: the operator deletes a failed pod, and its log with it.
+              command:
+                - sh
+                - -c
+                - trap 'exit 1' TERM; until hintgate check "$0"; do sleep 30 & wait; done
+                - /etc/hintgate/serve-config.yaml
               envFrom: &environment
                 - configMapRef: {name: hintgate-environment}
                 - secretRef: {name: hintgate}

@@ -13,10 +13,9 @@ def force_strong(
     namespace: Annotated[str, Option(help="The RayService's namespace.")] = "hintgate",
 ) -> None:
     """The kill switch: send kinds straight to the strong model, with no restart."""
-    from serve_app.cli.kill_switch import flip_in_kubernetes, flip_in_serve, turning
+    from serve_app.cli.kill_switch import describe, flip_in_kubernetes, flip_in_serve, turning
 
-    change = turning(kinds, on=not off)
-    forced = (
-        flip_in_kubernetes(rayservice, namespace, change) if rayservice else flip_in_serve(address, change)
-    )
-    print(f"Forced to the strong model: {', '.join(forced) or 'nothing'}")
+    if rayservice:
+        print(flip_in_kubernetes(rayservice, namespace, kinds, on=not off))
+    else:
+        print(describe(flip_in_serve(address, turning(kinds, on=not off))))

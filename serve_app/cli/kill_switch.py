@@ -1,17 +1,15 @@
 """Flipping the Router's `force_strong`, in a running Serve cluster or in a RayService."""
 
 import json
-import os
 import subprocess
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-import httpx
 import yaml
 
 from serve_app.config.serve_file import application_in
 from serve_app.core.errors import UserError
+from serve_app.deployments.serve_api import ask_serve
 
 Change = Callable[[set[str], set[str]], set[str]]
 """From the kinds that are forced, and all kinds, to those that shall be."""
@@ -28,6 +26,10 @@ def turning(kinds: list[str], *, on: bool) -> Change:
     return change
 
 
+def describe(forced: list[str]) -> str:
+    return f"Forced to the strong model: {', '.join(forced) or 'nothing'}"
+
+
 def _edit(config: Any, change: Change) -> list[str]:
     application = application_in(config)
     deployments = application.setdefault("deployments", [])
@@ -40,35 +42,15 @@ def _edit(config: Any, change: Change) -> list[str]:
     return forced
 
 
-def _authorization() -> dict[str, str]:
-    path = Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray" / "auth_token")
-    token = os.environ.get("RAY_AUTH_TOKEN") or (path.read_text().strip() if path.exists() else "")
-    return {"authorization": f"Bearer {token}"} if token else {}
-
-
 def flip_in_serve(address: str, change: Change) -> list[str]:
     """Sends the running config back with that one change, so that nothing restarts."""
-    url = f"{address.rstrip('/')}/api/serve/applications/"
-    try:
-        with httpx.Client(headers=_authorization(), timeout=30, trust_env=False) as ray:
-            running = ray.get(url).raise_for_status().json()
-            deployed = [
-                application["deployed_app_config"] for application in running["applications"].values()
-            ]
-            config = {
-                name: running[name]
-                for name in ("proxy_location", "http_options", "target_capacity")
-                if running.get(name)
-            }
-            config["applications"] = list(filter(None, deployed))
-            forced = _edit(config, change)
-            ray.put(url, json=config).raise_for_status()
-    except httpx.HTTPStatusError as error:
-        raise UserError(
-            f"Ray at {address} answered {error.response.status_code}: {error.response.text[-500:]}"
-        ) from None
-    except httpx.HTTPError as error:
-        raise UserError(f"Ray's dashboard cannot be reached at {address}: {error}") from None
+    running = ask_serve(address, "GET").json()
+    kept = ("proxy_location", "http_options", "target_capacity")
+    config = {name: running[name] for name in kept if running.get(name)}
+    deployed = (application["deployed_app_config"] for application in running["applications"].values())
+    config["applications"] = list(filter(None, deployed))
+    forced = _edit(config, change)
+    ask_serve(address, "PUT", config)
     return forced
 
 
@@ -81,15 +63,44 @@ def _kubectl(*arguments: str) -> str:
         raise UserError(f"kubectl: {error.stderr.strip()}") from None
 
 
-def flip_in_kubernetes(name: str, namespace: str, change: Change) -> list[str]:
-    """Edits the RayService, since its operator would undo a change made behind its back."""
+def _flip_in_head_pod(cluster: str, namespace: str, kinds: list[str], *, on: bool) -> str:
+    """Only pods may reach a cluster's dashboard, so its head runs the command."""
+    is_head = f"ray.io/cluster={cluster},ray.io/node-type=head"
+    heads = _kubectl(
+        "get", "pods", "--namespace", namespace, "--selector", is_head, "--output", "name"
+    ).split()
+    if not heads:
+        raise UserError("it has no head pod")
+    command = ("hintgate", "force-strong", *(() if on else ("--off",)), "--", *kinds)
+    return _kubectl("exec", heads[0], "--namespace", namespace, "--", *command).strip()
+
+
+def flip_in_kubernetes(name: str, namespace: str, kinds: list[str], *, on: bool) -> str:
+    """Changes the RayService, for clusters to come, and then the cluster that serves. Says what came of it.
+
+    During a rollout the operator passes the RayService's config to the pending cluster alone.
+    """
     target = ("rayservice", name, "--namespace", namespace)
     service = json.loads(_kubectl("get", *target, "--output", "json"))
     config = yaml.safe_load(service["spec"]["serveConfigV2"])
-    forced = _edit(config, change)
+    forced = _edit(config, turning(kinds, on=on))
     patch = {
         "metadata": {"resourceVersion": service["metadata"]["resourceVersion"]},
         "spec": {"serveConfigV2": yaml.safe_dump(config, sort_keys=False)},
     }
-    _kubectl("patch", *target, "--type", "merge", "--patch", json.dumps(patch))
-    return forced
+    patched = _kubectl("patch", *target, "--type", "merge", "--patch", json.dumps(patch), "--output", "json")
+    status = json.loads(patched).get("status", {})
+    active, pending = (
+        status.get(f"{s}ServiceStatus", {}).get("rayClusterName") for s in ("active", "pending")
+    )
+    if not active:
+        return f"{describe(forced)}\nNo cluster serves yet; the first will start that way."
+    try:
+        return _flip_in_head_pod(active, namespace, kinds, on=on)
+    except UserError as error:
+        if pending:
+            raise UserError(
+                f"The cluster that serves, {active}, was NOT changed: {error}\n"
+                f"A rollout is under way, so only {pending} gets the change, and it has no traffic yet."
+            ) from None
+        return f"{describe(forced)}\nThat is left to the operator, since {active} was not reached: {error}"

@@ -5,6 +5,8 @@ from typing import Any
 
 from ray.serve.config import AutoscalingContext
 
+from serve_app.deployments.succession import starting_at_the_serving_size
+
 JOBS = "jobs"
 _TARGET_CPU = 0.75
 
@@ -32,6 +34,7 @@ class LoadMeter:
         return load
 
 
+@starting_at_the_serving_size
 def by_load(context: AutoscalingContext) -> tuple[float, dict[str, Any]]:
     """Enough replicas to keep each at `target_ongoing_requests` jobs and under 75% of a core.
 

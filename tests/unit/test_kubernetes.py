@@ -1,11 +1,14 @@
 """The manifests, against a real API server and against what it lets through."""
 
 import json
+import os
 import re
 import secrets
+import shlex
 import subprocess
 from importlib.metadata import version
 
+import psutil
 import pytest
 import yaml
 from ray.scripts.scripts import start as ray_start
@@ -17,6 +20,7 @@ from serve_app.config.serve_file import settings_in
 from serve_app.core.errors import UserError
 from serve_app.deployments.graph import LONGEST_REQUEST_S
 from tests.support import needs
+from tests.support.pairs import write_config
 
 K8S = ROOT / "k8s"
 
@@ -78,6 +82,23 @@ def test_pods_outlast_the_longest_drain_and_match_our_ray(service):
     assert cluster["rayVersion"] == version("ray")
 
 
+def test_a_failed_check_keeps_its_pod_and_its_log_and_holds_the_rollout(service, tmp_path):
+    cluster, config, log = service["spec"]["rayClusterConfig"], tmp_path / "config.yaml", tmp_path / "log"
+    groups = (cluster["headGroupSpec"], *cluster["workerGroupSpecs"])
+    [command] = {tuple(group["template"]["spec"]["initContainers"][0]["command"]) for group in groups}
+    command = [str(config) if word.startswith("/etc/") else word for word in command]
+    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+    config.write_text("applications: []")
+    with running(command, log, env=environment) as container:
+        eventually(lambda: "none has `import_path" in log.read_text())
+        eventually(lambda: "sleep" in [child.name() for child in psutil.Process(container.pid).children()])
+        [sleep] = psutil.Process(container.pid).children()
+        container.terminate()
+        assert container.wait(20) == 1
+        sleep.kill()
+    assert subprocess.run([*command[:-1], write_config(tmp_path, {})], env=environment).returncode == 0
+
+
 def test_promtool_passes_the_rules():
     for arguments in (("check", "rules", "alerts.yaml"), ("test", "rules", "alerts.test.yaml")):
         assert subprocess.run([needs.program("promtool"), *arguments], cwd=K8S / "prometheus").returncode == 0
@@ -127,7 +148,7 @@ def kubectl(tmp_path, monkeypatch):
         yield run
 
 
-def test_a_real_api_server_accepts_the_manifests_and_the_kill_switch(kubectl):
+def test_a_real_api_server_accepts_the_manifests_and_the_kill_switch(kubectl, tmp_path):
     for source in (("-k", K8S), ("-f", K8S / "secret.example.yaml")):
         applied = kubectl("apply", "--validate=strict", *source)
         assert (applied.returncode, applied.stderr) == (0, "")
@@ -157,4 +178,32 @@ def test_a_real_api_server_accepts_the_manifests_and_the_kill_switch(kubectl):
     subprocess.run([BIN / "hintgate", "force-strong", "*", "--rayservice", "hintgate"], check=True)
     assert deployed() == (cluster, {"force_strong": ["*"]})
     kubectl("apply", "-k", K8S, check=True)
+    assert deployed() == (cluster, {"force_strong": []})
+
+    def force(*arguments, **options):
+        command = [BIN / "hintgate", "force-strong", *arguments, "--rayservice", "hintgate"]
+        return subprocess.run(command, capture_output=True, text=True, **options)
+
+    def set_clusters(**names):
+        status = {f"{role}ServiceStatus": {"rayClusterName": name} for role, name in names.items()}
+        patch = ("--subresource=status", "--type=merge", "--patch", json.dumps({"status": status}))
+        kubectl("patch", "rayservice", "hintgate", "-n", "hintgate", *patch, check=True)
+
+    set_clusters(active="old")
+    assert "left to the operator" in force("default", check=True).stdout
+    set_clusters(active="old", pending="new")
+    refused = force("*")
+    assert (refused.returncode, refused.stdout, "old, was NOT changed" in refused.stderr) == (1, "", True)
+
+    kubectl("create", "serviceaccount", "default", "-n", "hintgate", check=True)
+    for name, node in (("new", "head"), ("old", "head"), ("old", "a-worker")):
+        labels = f"--labels=ray.io/cluster={name},ray.io/node-type={node}"
+        kubectl("run", f"{name}-{node}", "-n", "hintgate", "--image=hintgate", labels, check=True)
+    assert "was NOT changed: kubectl:" in force("*").stderr  # With no kubelet, `exec` fails.
+    (stand_in := tmp_path / "kubectl").write_text(
+        f'#!/bin/sh\n[ "$1" = exec ] && echo "$@" || exec {shlex.quote(str(needs.program("kubectl")))} "$@"\n'
+    )
+    stand_in.chmod(0o755)
+    ran = force("*", "--off", check=True, env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert ran.stdout == "exec pod/old-head --namespace hintgate -- hintgate force-strong --off -- *\n"
     assert deployed() == (cluster, {"force_strong": []})
