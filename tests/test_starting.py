@@ -1,19 +1,30 @@
-"""Starting the gateway the ways that users do."""
+"""Starting and stopping the gateway the ways that users do."""
 
+import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import httpx
 import openai
+import psutil
 import pytest
 import yaml
 
 from bench.gateway import (
     BIN,
     ROOT,
+    Gateway,
     eventually,
+    family,
     free_port,
     ray_environment,
     running,
@@ -25,7 +36,7 @@ from serve_app.cli.launch import is_listening, is_serving
 from serve_app.providers.embedded import download
 from tests.support import needs
 from tests.support.client import Client, json_schema
-from tests.support.provider import GOOD, Say
+from tests.support.provider import GOOD, HANG, HEDGE, Say
 
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
 
@@ -36,6 +47,108 @@ def test_a_wrong_config_is_named_in_the_terminal_and_nothing_is_served():
             lambda: "models.luna.api_key_env: the variable OPENAI_API_KEY is not set" in gateway.terminal, 120
         )
         assert not is_serving(gateway.url)
+
+
+def config_for(provider):
+    config = shipped_config()
+    model = {"api": "openai", "base_url": provider.url, "price": {"input": 1, "output": 1}}
+    config["applications"][0]["args"] = {
+        "models": {name: model | {"model": name} for name in ("cheap", "strong")},
+        "kinds": {
+            "default": {"cheap": "cheap", "strong": "strong", "mode": "cascade", "hint": {"enabled": False}},
+            "shadowed": {"mode": "shadow"},
+        },
+        "keys": {"backend": {"key_env": "HINTGATE_KEY"}},
+    }
+    return config
+
+
+@contextmanager
+def hintgate_run(config, **variables):
+    with tempfile.TemporaryDirectory(prefix="hg", dir="/tmp", ignore_cleanup_errors=True) as name:
+        (folder := Path(name)).joinpath("config.yaml").write_text(yaml.safe_dump(config))
+        environment, command = ray_environment(folder, variables), [BIN / "hintgate", "run", "config.yaml"]
+        with running(command, folder / "terminal.log", cwd=folder, env=environment) as process:
+            gateway = Gateway(config, folder, environment, process)
+            eventually(lambda: "Ctrl-C" in gateway.terminal or process.poll() is not None, 180)
+            yield gateway
+
+
+def recorded(gateway, query):
+    with closing(sqlite3.connect(gateway.folder / "hintgate.db")) as ledger:
+        return ledger.execute(query).fetchall()
+
+
+def test_a_signal_lets_requests_streams_and_shadows_finish_and_records_them(provider):
+    with hintgate_run(config_for(provider)) as gateway, ThreadPoolExecutor() as pool:
+        assert f"curl {gateway.url}/v1/chat/completions" in gateway.terminal
+        ask, processes = Client(gateway.url), family(gateway.process)
+        escalated = provider.script(Say(HEDGE, delay_s=4))
+        streamed = provider.script(Say(pause_s=0.5))
+        shadowed = provider.script(Say(delay_s=8))
+        assert ask(shadowed, "shadowed").outcome == "large"
+        replies = [pool.submit(ask, escalated), pool.submit(ask, streamed, stream=True)]
+        eventually(lambda: escalated.cheap and streamed.cheap and shadowed.cheap)
+        gateway.process.terminate()
+        eventually(lambda: ask.post("/v1/chat/completions", json={}).status == 503)
+        assert [reply.result().text for reply in replies] == [f"Strong: {GOOD}", GOOD]
+        assert (gateway.process.wait(120), shadowed.cheap[0].finished) == (0, True)
+        assert recorded(gateway, "select count(*) from requests") == [(3,)]
+        assert recorded(gateway, "select purpose from side_runs") == [("shadow",)]
+        assert len(gateway.terminal.splitlines()) < 15, gateway.terminal
+        assert psutil.wait_procs(processes, 30)[1] == []
+
+
+@contextmanager
+def serving_cluster(**replicas):
+    """The address of a stand-in for another cluster's dashboard."""
+    deployments = {name: {"target_num_replicas": count} for name, count in replicas.items()}
+
+    class Dashboard(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if self.path == "/api/serve/applications/" else 404)
+            self.end_headers()
+            self.wfile.write(
+                json.dumps({"applications": {"hintgate": {"deployments": deployments}}}).encode()
+            )
+
+    with HTTPServer(("127.0.0.1", 0), Dashboard) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_it_is_ready_only_at_the_serving_clusters_size_and_a_second_signal_cuts(provider):
+    config = config_for(provider)
+    del config["controller_options"], config["applications"][0]["runtime_env"]  # Serve's other proxy.
+    with (
+        serving_cluster(Router=1, Bucketer=40) as address,
+        hintgate_run(config, HINTGATE_SERVING_CLUSTER=address) as gateway,
+        ThreadPoolExecutor() as pool,
+    ):
+        processes = family(gateway.process)
+        titles = [
+            process.info["cmdline"] for process in psutil.process_iter(["cmdline"]) if process in processes
+        ]
+        assert sum(":Bucketer" in str(title) for title in titles) == 2  # Its `max_replicas`.
+        stuck = provider.script(HANG)
+        reply = pool.submit(Client(gateway.url), stuck)
+        eventually(lambda: stuck.cheap)
+        gateway.process.send_signal(signal.SIGINT)
+        eventually(lambda: "Stopping" in gateway.terminal)
+        gateway.process.send_signal(signal.SIGINT)
+        assert gateway.process.wait(120) == 0
+        assert isinstance(reply.exception(), httpx.TransportError)
+        assert psutil.wait_procs(processes, 30)[1] == []
+
+
+def test_a_start_that_fails_inside_ray_ends_with_its_cause(provider):
+    config = config_for(provider)
+    config["applications"][0]["runtime_env"]["env_vars"]["HINTGATE_KEY"] = ""
+    with hintgate_run(config) as gateway:
+        assert gateway.process.wait(60) == 1
+        assert "the variable HINTGATE_KEY is not set" in gateway.terminal
+        assert len(gateway.terminal.splitlines()) < 8, gateway.terminal
 
 
 @pytest.mark.models

@@ -65,6 +65,7 @@ class Admission:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self.requests = 0
+        self.is_open = True
         self._bytes = 0
 
     def check_size(self, size: int) -> None:
@@ -80,6 +81,8 @@ class Admission:
 
     @contextmanager
     def admit(self) -> Iterator["Slot"]:
+        if not self.is_open:
+            raise ApiError(503, "stopping", "The gateway is stopping.", retry_after_s=1)
         if self.requests >= self._limits.requests_in_flight:
             raise ApiError(429, "overloaded", _OVERLOADED, retry_after_s=1)
         slot = Slot(self)

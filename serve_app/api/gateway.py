@@ -101,6 +101,14 @@ class Gateway:
         await self._accounts.ledger.start()
         self._publishing = asyncio.create_task(self._publish_metrics())
 
+    async def drain(self) -> bool:
+        """Refuses new requests, and waits for the rest and their side runs. False if it had done so before."""
+        was_open, self.admission.is_open = self.admission.is_open, False
+        while self.admission.requests:  # noqa: ASYNC110 (an event would cost every request)
+            await asyncio.sleep(0.05)
+        await self._side_runs.finish()
+        return was_open
+
     async def close(self) -> None:
         await self._side_runs.finish()
         await self._accounts.ledger.close()

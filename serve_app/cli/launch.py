@@ -1,4 +1,4 @@
-"""Running `serve run` on this machine alone."""
+"""Starting and stopping Ray for `hintgate run`, on this machine alone."""
 
 import os
 import secrets
@@ -6,12 +6,17 @@ import signal
 import socket
 import subprocess
 import sys
-import time
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from tempfile import gettempdir
+from tempfile import TemporaryDirectory, TemporaryFile
 
 import httpx
+
+from serve_app.core.errors import UserError
+
+_LAST_LINES = 20
 
 
 def quiet_environment(home: Path, base: Mapping[str, str]) -> dict[str, str]:
@@ -52,23 +57,63 @@ def _users_token() -> Path:
     return path
 
 
-def serve_run(config: Path, home: Path, port: int) -> int:
+def _environment(config: Path, home: Path) -> dict[str, str]:
     environment = quiet_environment(home, os.environ)
     if "RAY_AUTH_TOKEN" not in environment:
         environment.setdefault("RAY_AUTH_TOKEN_PATH", str(_users_token()))
     environment.setdefault("HINTGATE_POLICY_DIR", str(config.absolute().parent))
-    command = [str(Path(sys.executable).with_name("serve")), "run", str(config)]
-    # A script's `&` ignores SIGINT, which the child would inherit; and that alone stops it cleanly.
+    # A leaving Router waits 30 s for load balancers to notice. Here there is only Serve's own proxy.
+    environment.setdefault("RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S", "2")
+    return environment
+
+
+class _Stopper:
+    """A signal handler: the first signal drains the gateway, and a later one cuts its requests."""
+
+    def __init__(self, ray: subprocess.Popen[str]) -> None:
+        self._ray = ray
+        self.was_asked = False
+
+    def __call__(self, number: int, frame: object) -> None:
+        if not self.was_asked:
+            self.was_asked = True
+            assert self._ray.stdin
+            self._ray.stdin.close()
+            with suppress(OSError):  # The terminal may be gone.
+                print("Stopping once the requests in flight are done. Ctrl-C again cuts them.", flush=True)
+        elif number != signal.SIGHUP:  # A closing terminal sends it twice.
+            self._ray.send_signal(signal.SIGINT)
+
+
+def serve(config: Path, on_ready: Callable[[], None], *, verbose: bool) -> None:
+    """Returns once a signal has stopped the gateway. deployments/lifetime.py is the other end."""
+    # A script's `&` ignores SIGINT, which the child would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    with subprocess.Popen(command, env=environment, start_new_session=True) as server:
+    with (
+        TemporaryDirectory() as home,
+        TemporaryFile("a+", errors="replace") as log,
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "serve_app.deployments.lifetime", str(config.absolute())],
+            env=_environment(config, Path(home)),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=None if verbose else log,
+            text=True,
+            start_new_session=True,  # Or Ctrl-C would reach Ray's processes too.
+        ) as ray,
+    ):
+        stopper = _Stopper(ray)
         for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(stop, lambda *_: server.send_signal(signal.SIGINT))
-        url = f"http://127.0.0.1:{port}"
-        # Patient, since Serve logs every caller who leaves while the models load.
-        while server.poll() is None and not is_serving(url, timeout_s=60):
-            time.sleep(0.5)
-        if server.poll() is None:
-            logs = Path(environment.get("RAY_TMPDIR") or gettempdir(), "ray/session_latest/logs/serve")
-            print(f"\nhintgate is serving at {url}/v1 and {url}/dashboard.", flush=True)
-            print(f"Its logs are in {logs}. Ctrl-C stops it.", flush=True)
-    return server.returncode
+            if signal.getsignal(stop) != signal.SIG_IGN:  # As `nohup` asks.
+                signal.signal(stop, stopper)
+        assert ray.stdout
+        first_line = ray.stdout.readline()
+        is_ready = first_line == "ready\n"
+        if is_ready and not stopper.was_asked:
+            on_ready()
+        cause = "" if is_ready else first_line + ray.stdout.read()
+        ray.wait()
+        if cause or not stopper.was_asked:
+            log.seek(0)
+            what = f"Ray stopped with status {ray.returncode}" if is_ready else "hintgate cannot start"
+            raise UserError(f"{what}.\n{cause or ''.join(deque(log, _LAST_LINES))}".strip())

@@ -61,6 +61,9 @@ class Router:
     async def reconfigure(self, user_config: Any) -> None:
         self._gateway.routes.switched_off = forced_kinds(user_config, self._settings)
 
+    async def drain(self) -> bool:
+        return await self._gateway.drain()
+
     async def record_autoscaling_stats(self) -> dict[str, float]:
         return {**self._load.read(), JOBS: self._gateway.admission.requests}
 
