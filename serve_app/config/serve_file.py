@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from serve_app.config.settings import Settings, describe
+from serve_app.config.slips import booleans_as_numbers, pasted_characters
+from serve_app.config.yaml_file import read_yaml as read_yaml
 from serve_app.core.errors import UserError
 
 IMPORT_PATH = "serve_app:build"
@@ -38,27 +38,6 @@ SERVE_KEYS = {
 }
 
 
-class _StrictLoader(yaml.SafeLoader):
-    """YAML lets a repeated key silently replace the first."""
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        seen = set()
-        for key, _ in node.value:
-            if (name := str(key.value)) in seen and name != "<<":
-                raise yaml.MarkedYAMLError(None, None, f"`{name}` is set twice", key.start_mark)
-            seen.add(name)
-        return node
-
-
-def read_yaml(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            return yaml.load(file, _StrictLoader)
-    except (OSError, yaml.YAMLError, RecursionError) as error:
-        raise UserError(f"{path}: {error}") from None
-
-
 def application_in(config: Any) -> dict[str, Any]:
     applications = config.get("applications") if isinstance(config, dict) else None
     for application in applications if isinstance(applications, list) else ():
@@ -76,6 +55,8 @@ def _unknown_keys(section: str, value: Any, place: str) -> Iterator[str]:
         for name, child in value.items():
             if name not in SERVE_KEYS[section].split():
                 yield f"{place}{name}: no such setting"
+            elif isinstance(child, bool) and name != "external_scaler_enabled":
+                yield f"{place}{name}: cannot be a boolean, as YAML takes yes, no, on and off to be"
             elif name in SERVE_KEYS:
                 yield from _unknown_keys(name, child, f"{place}{name}.")
     elif value is not None:
@@ -120,16 +101,24 @@ def weight_holders(args: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, A
                     yield name, part, holder
 
 
+def _weight_file(name: str, args: dict[str, Any], also_in: tuple[Path, ...]) -> Path:
+    named = (os.environ.get("HINTGATE_POLICY_DIR"), *also_in, args.get("policy_dir"), ".")
+    paths = [Path(str(folder), name) for folder in named if folder]
+    return next(filter(Path.exists, paths), paths[0])
+
+
+def weight_files(args: dict[str, Any], *also_in: Path) -> list[Path]:
+    names = (holder["weights"] for _, _, holder in weight_holders(args))
+    return [_weight_file(name, args, also_in) for name in names if isinstance(name, str)]
+
+
 def with_weights(args: dict[str, Any], *also_in: Path) -> dict[str, Any]:
     """The settings with each weights file read in, so that replicas need no copy of it."""
     args = copy.deepcopy(args)
-    named = (os.environ.get("HINTGATE_POLICY_DIR"), *also_in, args.get("policy_dir"), ".")
-    folders = [Path(str(folder)) for folder in named if folder]
     for kind, part, holder in weight_holders(args):
         if isinstance(name := holder["weights"], str):
-            path = next((f / name for f in folders if (f / name).exists()), folders[0] / name)
             try:
-                holder["weights"] = json.loads(path.read_bytes())
+                holder["weights"] = json.loads(_weight_file(name, args, also_in).read_bytes())
             except (OSError, ValueError) as error:
                 raise UserError(f"kinds.{kind}.{part}.weights: {error}") from None
     return args
@@ -137,7 +126,10 @@ def with_weights(args: dict[str, Any], *also_in: Path) -> dict[str, Any]:
 
 def parse_settings(args: dict[str, Any], *also_in: Path) -> Settings:
     try:
-        return Settings.model_validate(with_weights(args, *also_in))
+        if not (lines := list(pasted_characters(args))):
+            settings = Settings.model_validate(with_weights(args, *also_in))
+            if not (lines := list(booleans_as_numbers(args, settings))):
+                return settings
     except ValueError as error:
         lines = describe(error)
     # Every kind inherits the default's mistakes.
@@ -147,6 +139,8 @@ def parse_settings(args: dict[str, Any], *also_in: Path) -> Settings:
 
 
 def settings_in(config: Any, *also_in: Path) -> Settings:
+    if pasted := list(pasted_characters(config) if isinstance(config, dict) else ()):
+        raise UserError("\n".join(pasted))
     application = application_in(config)
     if unknown := list(_unknown_keys("", config, "")):
         raise UserError("\n".join(unknown))

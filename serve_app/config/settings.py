@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -25,6 +26,11 @@ from serve_app.config.weights import BucketerWeights
 
 DEFAULT_GATES = ("schema", "tool_args", "truncated", "empty_or_hedged")
 _IMPLIED_GATES = DEFAULT_GATES[:2]
+# A bare `/models` is where Azure AI's routes start.
+_ROUTE = re.compile(
+    r"(?i)(/(?:chat|(?:chat/)?completions?|responses|messages(?:/count_tokens)?|embeddings)"
+    r"|(?<=/v1)/models|(?<=/api)/generate|/models/[^/]+:\w*generateContent)/*$"
+)
 
 
 def _like(pattern: str, wanted: str) -> AfterValidator:
@@ -34,6 +40,15 @@ def _like(pattern: str, wanted: str) -> AfterValidator:
         return text
 
     return AfterValidator(check)
+
+
+def _without_a_route(url: str) -> str:
+    parts = urlsplit(url)
+    if route := _ROUTE.search(parts.path):
+        raise ValueError(f"must end before `{route[1]}`: the gateway adds the route itself")
+    if parts.fragment or parts.port == 0:  # Reading the port also checks it.
+        raise ValueError("must have neither a `#` nor the port 0")
+    return url
 
 
 Name = Annotated[str, _like(r"[A-Za-z0-9][\w.:/@-]{0,99}", "up to 100 letters, digits and any of _.:/@-")]
@@ -66,7 +81,7 @@ class Price(Section):
 class ModelSettings(Section):
     api: Literal["openai", "openai_responses", "anthropic", "embedded", "recorded"]
     model: str = Field(min_length=1)
-    base_url: Url | None = None
+    base_url: Annotated[Url, AfterValidator(_without_a_route)] | None = None
     api_key_env: Variable | None = None
     server: Server | None = None
     base_model: str | None = None

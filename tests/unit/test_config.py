@@ -139,3 +139,91 @@ def test_a_file_as_windows_saves_it_reads_the_same_and_a_repeated_key_is_named(t
     path.write_text(text + "http_options: {}\n")
     with pytest.raises(UserError, match="`http_options` is set twice"):
         config_file.load(path)
+
+
+def load_with(tmp_path, args):
+    """A config as it was typed, with these lines of `args` merged in."""
+    models = "{cheap: &m {api: openai, model: gpt-5.6-luna}, strong: *m}"
+    usual = {"models": models, "kinds": "{default: {cheap: cheap, strong: strong}}", "allow_anonymous": "yes"}
+    name, _, value = args.partition(": ")
+    lines = "".join(f"      {name}: {value}\n" for name, value in (usual | {name: value}).items())
+    (path := tmp_path / "typed.yaml").write_text(
+        f"applications:\n  - import_path: serve_app:build\n    args:\n{lines}", encoding="utf-8"
+    )
+    return config_file.load(path)
+
+
+def typed_kind(text):
+    return f"kinds: {{default: {{cheap: cheap, strong: strong, {text}}}}}"
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (
+            "keys: {a: {key_env: K, requests_per_minute: 0100}}",
+            "line 7: requests_per_minute: .*`0100` as octal",
+        ),
+        ("limits: {side_runs: 1:30}", "`1:30` in base 60"),
+        (typed_kind("escalate_budget_s: 1:30.5"), "in base 60"),
+        (typed_kind("schema: {enum: [yes, no]}"), "`no` as a boolean"),
+        (typed_kind("schema: {const: 2024-01-01}"), "as a date"),
+        (typed_kind("schema: {const: 1e3}"), "`1e3` as text"),
+        ("aliases: {off: default}", "`off` as a boolean"),
+    ],
+)
+def test_what_yaml_would_misread_is_named(tmp_path, args, message):
+    with pytest.raises(UserError, match=message):
+        load_with(tmp_path, args)
+
+
+def test_what_yaml_reads_as_it_seems_is_accepted(tmp_path):
+    schema = "{enum: ['yes', '0100', '1:30', 0, 0.5, 07, true, 1_000, l\u2019\u00e9t\u00e9 \u2013 2]}"
+    found = load_with(tmp_path, typed_kind(f"learn: off, escalate_budget_s: 1e3, schema: {schema}")).kinds[
+        "default"
+    ]
+    assert (found.learn, found.escalate_budget_s, found.answer_schema["enum"][:4]) == (
+        False,
+        1000,
+        ["yes", "0100", "1:30", 0],
+    )
+
+
+def luna(**settings):
+    return {"models": {"luna": {"price": {"input": 1, "output": 1}, **settings}}}
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ({"keys": {"backend": {"budget": {"usd": True, "per": "day"}}}}, "budget.usd: must be a number"),
+        (luna(retries=False), "luna.retries: must be a number"),
+        (luna(quirks={"context_tokens": True}), "context_tokens: must be a number"),
+        (kind(gates=[{"empty_or_hedged": {"min_chars": True}}]), "min_chars: must be a number"),
+        (luna(model="\u201cgpt-5.6-luna\u201d"), "luna.model: .*left double quotation mark"),
+        (luna(model="gpt\u20135.6"), "luna.model: .*en dash"),
+        (luna(model="gpt-5.6\u200b-luna"), "zero width space"),
+        (luna(model="gpt-5.6-luna\u00a0"), "no-break space"),
+        (luna(model="gpt-5.6-luna "), r"U\+0020"),
+        (luna(base_url="http://my\u2011host/v1"), "base_url: .*non-breaking hyphen"),
+        (luna(params={"reasoning_effort": "\u2018low\u2019"}), "reasoning_effort: .*quotation mark"),
+        ({"aliases": {"gpt\u20104o": "default"}}, r"aliases.* U\+2010"),
+        (kind(schema={"required": ["\u201ctotal\u201d"]}), "schema.required: .*quotation mark"),
+        (luna(base_url="http://host/v1/chat/completions"), "must end before `/chat/completions`"),
+        (luna(base_url="http://host/d/Chat/Completions/?api-version=1"), "must end before"),
+        (luna(base_url="http://host/v1/messages"), "must end before `/messages`"),
+        (luna(base_url="http://host/v1/responses"), "must end before `/responses`"),
+        (luna(base_url="http://host:80a/v1"), "base_url: Port"),
+    ],
+)
+def test_a_slip_is_named_even_when_serve_parsed_the_file(args, message):
+    with pytest.raises(UserError, match=message):
+        config_file.parse_settings(merged(shipped_config()["applications"][0]["args"], args))
+
+
+def test_slips_in_serves_own_settings_are_named():
+    with pytest.raises(UserError, match="num_replicas: cannot be a boolean"):
+        check(deployments=[{"name": "Router", "num_replicas": True}])
+    with pytest.raises(UserError, match=r"route_prefix: .*zero width"):
+        check(route_prefix="/llm\u200b")
+    assert check(luna(base_url="https://name.example/models")).models["luna"].base_url.endswith("/models")
