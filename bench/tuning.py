@@ -18,7 +18,7 @@ from serve_app.learning import curves
 from serve_app.learning.playback import Playback
 from serve_app.learning.replay import replay
 from serve_app.learning.tuned_config import tune_config
-from serve_app.providers.pairs import Pair, read_lines
+from serve_app.providers.pairs import numbered_pairs
 
 Row = dict[str, Any]
 
@@ -63,7 +63,7 @@ def _one_split(rows: list[Row], max_answers: int, seed: int, folder: Path) -> Ro
         config,
         "default",
         train,
-        read_lines(train, Pair),
+        numbered_pairs(train),
         folder / "out",
         quality=_QUALITY,
         max_answers=max_answers,
@@ -71,7 +71,7 @@ def _one_split(rows: list[Row], max_answers: int, seed: int, folder: Path) -> Ro
 
     decided: list[Row] = []
     playback = Playback(load(folder / "out/config.yaml"), "default")
-    replayed = asyncio.run(replay(playback, test, read_lines(test, Pair), decided.append))
+    replayed = asyncio.run(replay(playback, test, numbered_pairs(test), decided.append))
     both = list(zip(decided, unseen, strict=True))
     points = curves.curve(
         curves.Escalation(d["risk"], row["strong"]["correct"] - row["cheap"]["correct"]) for d, row in both

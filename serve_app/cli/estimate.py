@@ -6,13 +6,14 @@ from typing import Annotated, Literal
 from typer import Argument, Option, secho
 
 from serve_app.cli.options import AsJson, Chart, Kind
+from serve_app.cli.outputs import refuse_overwriting
 from serve_app.cli.terminal import Result, bar, show, show_table
 from serve_app.reports.wording import dollars, percent
 
 
 def estimate(
     requests: Annotated[
-        Path | None, Argument(metavar="[REQUESTS]", help="JSON Lines of chat requests or pairs.")
+        Path | None, Argument(metavar="[REQUESTS]", help="JSON Lines of requests or pairs.")
     ] = None,
     config: Annotated[Path | None, Option(help="Take the models and the hint from this config.")] = None,
     kind: Kind = "default",
@@ -29,21 +30,28 @@ def estimate(
     hint_form: Annotated[
         Literal["text", "prefill"] | None, Option(help="[default: the kind's, or text]")
     ] = None,
-    cache_share: Annotated[float, Option(min=0, max=1, help="The share of the prompt that is cached.")] = 0,
+    cache_share: Annotated[
+        float | None,
+        Option(min=0, max=1, help="Of the prompt. [default: as recorded, or 0]"),
+    ] = None,
     as_json: AsJson = False,
     chart: Chart = None,
 ) -> None:
     """Break-evens and the monthly cost of each policy, for a workload shape or a file of requests."""
     from serve_app.core.call import HintChoice
+    from serve_app.core.usage import Usage
     from serve_app.learning import estimate as estimating
 
+    refuse_overwriting({"--chart": chart}, config, requests)
     pairing = estimating.pairing_in(config, kind) if config else estimating.pairing_of(cheap, strong)
     hint = HintChoice(
         hint_form or pairing.hint.form, pairing.hint.share if hint_share is None else hint_share
     )
     rescue_rate = pairing.rescue_prior if rescue_rate is None else rescue_rate
     scenario = estimating.Scenario(pairing, monthly_requests, escalation_rate, cache_share, hint, rescue_rate)
-    shapes = estimating.shapes_in(requests, output_tokens) if requests else {(input_tokens, output_tokens): 1}
+    shapes = (
+        estimating.shapes_in(requests, output_tokens) if requests else {Usage(input_tokens, output_tokens): 1}
+    )
     result = estimating.estimate(scenario, shapes)
     if chart:
         from serve_app.dashboard.charts import monthly_costs
@@ -54,8 +62,9 @@ def estimate(
 
 def _show(result: Result) -> None:
     hint, monthly = result["hint"], result["monthly_usd"]
+    cached = f" ({result['cache_share']:.0%} cached)" if result["cache_share"] else ""
     secho(
-        f"{result['monthly_requests']:,} requests a month of {result['input_tokens']:,.0f} tokens in and "
+        f"{result['monthly_requests']:,} requests a month of {result['input_tokens']:,.0f} tokens in{cached} and "
         f"{result['output_tokens']:,.0f} out.\n"
         f"A call costs {dollars(result['cheap_call_usd'])} cheap and {dollars(result['strong_call_usd'])} strong, "
         f"so cheap first pays while under {percent(result['break_even_escalation_rate'])} escalate.\n"

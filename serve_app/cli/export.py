@@ -1,19 +1,21 @@
 """`hintgate export`: the ledger's stored pairs, as a file."""
 
 import sys
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from serve_app.cli.options import Config
+from serve_app.cli.outputs import refuse_overwriting
 from serve_app.core.errors import UserError
 
 
 def export(
     config: Config,
     kind: Annotated[str, Option(help="A kind with `store_content: true`.")],
-    out: Annotated[typer.FileBinaryWrite, Option(help="Where to write.", lazy=True)] = "-",  # type: ignore[assignment]
+    out: Annotated[Path, Option(help="Where to write.")] = Path("-"),
 ) -> None:
     """Recorded pairs from a kind's shadow and audit traffic."""
     from serve_app.cascade.policy import kind_in
@@ -21,10 +23,15 @@ def export(
     from serve_app.ledger import shipper
     from serve_app.reports import queries
 
+    refuse_overwriting({"--out": out}, config)
     settings, count = load(config), 0
-    with shipper.flushed(settings.ledger) as store:
+    with shipper.flushed(settings.ledger) as store, ExitStack() as stack:
+        file = sys.stdout.buffer
         for pair in queries.stored_pairs(store, kind):
-            out.write(f"{pair}\n".encode())
+            # Opened only now, so that an export of nothing leaves an earlier one alone.
+            if not count and out != Path("-"):
+                file = stack.enter_context(out.open("wb"))
+            file.write(f"{pair}\n".encode())
             count += 1
     if not count:
         kind_in(settings, kind)

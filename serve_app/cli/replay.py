@@ -8,8 +8,8 @@ from typing import Annotated
 from typer import Option, secho
 
 from serve_app.cli.options import AsJson, Chart, Config, Kind, Pairs
+from serve_app.cli.outputs import refuse_overwriting
 from serve_app.cli.terminal import Result, bar, listed, pairs_with_progress, show, show_measures, show_table
-from serve_app.core.errors import UserError
 from serve_app.reports.wording import dollars, percent
 
 _CURVE_ROWS = 10
@@ -35,9 +35,8 @@ def replay(
     from serve_app.learning import replay as replaying
     from serve_app.learning.playback import Playback
 
+    refuse_overwriting({"--rows": rows, "--chart": chart}, config, pairs)
     playback, numbered = Playback(load(config), kind), pairs_with_progress(pairs, "Replaying")
-    if rows and rows.exists() and rows.samefile(pairs):
-        raise UserError("--rows would overwrite the pairs")
     with ExitStack() as stack:
         file = stack.enter_context(rows.open("w", encoding="utf-8")) if rows else None
         on_row = (lambda row: print(json.dumps(row), file=file)) if file else None

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option, secho
 
 from serve_app.cli.options import AsJson, Config
+from serve_app.cli.outputs import refuse_overwriting
 from serve_app.cli.terminal import Result, listed, show, show_table
 from serve_app.core.errors import UserError
 from serve_app.reports.wording import dollars, percent, rate, seconds
@@ -26,6 +27,7 @@ def report(
     from serve_app.reports import queries
     from serve_app.reports.report import build_report
 
+    refuse_overwriting({"--html": html}, config)
     settings = load(config)
     with shipper.flushed(settings.ledger) as store:
         if html:

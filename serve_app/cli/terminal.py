@@ -24,13 +24,13 @@ def pairs_with_progress(path: Path, description: str) -> Iterable[tuple[int, "Pa
     from rich.console import Console
     from rich.progress import track
 
-    from serve_app.providers.pairs import Pair, read_lines
+    from serve_app.providers.pairs import numbered_pairs
 
     # Read through once first: that gives the bar its length, and finds a bad line before the work.
-    total = sum(1 for _ in read_lines(path, Pair))
+    total = sum(1 for _ in numbered_pairs(path))
     errors = Console(stderr=True)
     return track(
-        read_lines(path, Pair),
+        numbered_pairs(path),
         description,
         total,
         console=errors,

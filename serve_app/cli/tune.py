@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option, secho
 
 from serve_app.cli.options import AsJson, Config, Kind, Pairs
+from serve_app.cli.outputs import refuse_overwriting
 from serve_app.cli.terminal import Result, pairs_with_progress, show, show_measures
 from serve_app.core.errors import UserError, needs_extra
 from serve_app.reports.wording import dollars, percent
@@ -32,6 +33,8 @@ def tune(
         raise UserError(f"`hintgate tune` {needs_extra('tune')}")
     from serve_app.learning.tuned_config import tune_config
 
+    # Weights are named by their content, so writing them again changes nothing.
+    refuse_overwriting({"--out": out / "config.yaml"}, config, pairs)
     result = tune_config(
         config,
         kind,

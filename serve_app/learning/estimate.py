@@ -15,18 +15,19 @@ from serve_app.cascade.policy import policy_of
 from serve_app.config.serve_file import load
 from serve_app.config.settings import HintSettings, Price
 from serve_app.core.call import HintChoice
-from serve_app.core.errors import UserError
+from serve_app.core.errors import UserError, blaming_the_request
 from serve_app.core.request import Json
-from serve_app.core.usage import CacheShare, count_tokens
+from serve_app.core.usage import CacheShare, Usage, count_tokens
 from serve_app.dialects.chat import CHAT
-from serve_app.dialects.chat.request import output_cap
 from serve_app.dialects.chat.usage import read_usage
 from serve_app.dialects.reading import read_request
+from serve_app.learning.grading import answer_of
+from serve_app.providers.pair_spellings import respelled_answer, task_as_chat, usage_as_chat
 from serve_app.providers.pairs import Recorded, blaming_the_line, read_lines
-from serve_app.providers.prices import Prices
+from serve_app.providers.prices import Prices, Rates
 
-Shapes = Mapping[tuple[int, int], int]
-"""How many requests have each count of input and output tokens."""
+Shapes = Mapping[Usage, int]
+"""How many requests have each count of tokens."""
 
 _CACHE_SHARES = (0, 0.5, 0.9)
 _USUAL = HintSettings.model_construct()
@@ -47,7 +48,8 @@ class Scenario:
     pairing: Pairing
     monthly_requests: int
     escalation_rate: float
-    cache_share: float
+    cache_share: float | None
+    """None for what each request recorded."""
     hint: HintChoice
     rescue_rate: float
 
@@ -75,28 +77,56 @@ def pairing_in(config: Path, kind: str) -> Pairing:
     )
 
 
+def _shape(line: Json, output_tokens: int) -> Usage:
+    request = read_request(CHAT, task_as_chat(line))
+    strong = msgspec.convert(respelled_answer(line.get("strong"), "strong"), Recorded | None) or Recorded()
+    usage = read_usage(strong.usage or usage_as_chat(line.get("usage"), "usage") or {})
+    if strong.has_answer:
+        calls = answer_of(strong).tool_calls
+        output_tokens = count_tokens("".join([strong.text or "", *(call.arguments for call in calls)]))
+    elif request.output_cap:
+        output_tokens = min(output_tokens, request.output_cap)
+    return msgspec.structs.replace(
+        usage,
+        input_tokens=usage.input_tokens or request.input_tokens,
+        output_tokens=usage.output_tokens or output_tokens,
+    )
+
+
 def shapes_in(path: Path, output_tokens: int) -> Shapes:
-    """Each line is a chat request or a recorded pair. `output_tokens` is used where it gives none."""
-    shapes: Counter[tuple[int, int]] = Counter()
-    for line, body in read_lines(path, Json):
-        with blaming_the_line(path, line):
-            request = read_request(CHAT, body)
-            strong = msgspec.convert(body.get("strong"), Recorded | None) or Recorded()
-        usage = read_usage(strong.chat_usage() or {})
-        usual = min(output_cap(body) or output_tokens, output_tokens)
-        written = usage.output_tokens or (usual if strong.text is None else count_tokens(strong.text))
-        shapes[usage.input_tokens or request.input_tokens, written] += 1
+    """Each line is a request to any of the APIs, or a pair. `output_tokens` is used where it gives none."""
+    shapes: Counter[Usage] = Counter()
+    for number, line in read_lines(path):
+        with blaming_the_line(path, number), blaming_the_request():
+            shapes[_shape(line, output_tokens)] += 1
     return shapes
 
 
-def _per_request(scenario: Scenario, shapes: Shapes, cache_share: float) -> dict[str, Any]:
+def _rates(prices: Prices, usage: Usage) -> Rates:
+    """With one price for cache writes, between the two, by how many are kept for an hour."""
+    rates, hourly = (
+        prices.rates(usage.input_tokens),
+        usage.cache_write_1h_tokens / (usage.cache_write_tokens or 1),
+    )
+    return msgspec.structs.replace(
+        rates, cache_write=(1 - hourly) * rates.cache_write + hourly * rates.cache_write_1h
+    )
+
+
+def _mean(shapes: Shapes, name: str) -> float:
+    return float(sum(getattr(usage, name) * count for usage, count in shapes.items()) / sum(shapes.values()))
+
+
+def _per_request(scenario: Scenario, shapes: Shapes, cache_share: float | None) -> dict[str, Any]:
     cheap_usd = strong_usd = hint_usd = hinted_usd = one_cheap_usd = 0.0
-    total, cache = sum(shapes.values()), CacheShare(cache_share)
-    for (read, written), count in shapes.items():
-        rates = (scenario.pairing.cheap.rates(read), scenario.pairing.strong.rates(read))
-        costs = Costs(*rates, read, written, written, cheap_cache=cache, strong_cache=cache)
+    total = sum(shapes.values())
+    for usage, count in shapes.items():
+        cache = CacheShare.of(usage) if cache_share is None else CacheShare(cache_share)
+        rates = (_rates(scenario.pairing.cheap, usage), _rates(scenario.pairing.strong, usage))
+        tokens = (usage.input_tokens, usage.output_tokens, usage.output_tokens)
+        costs = Costs(*rates, *tokens, cheap_cache=cache, strong_cache=cache)
         one_cheap_usd += costs.cheap_usd * count / total
-        costs.samplers = tuple(prices.rates(read) for prices in scenario.pairing.samplers)
+        costs.samplers = tuple(_rates(prices, usage) for prices in scenario.pairing.samplers)
         cheap_usd += costs.cheap_usd * count / total
         strong_usd += costs.strong_usd * count / total
         hint_usd += costs.hint_usd(scenario.hint.share) * count / total
@@ -104,6 +134,8 @@ def _per_request(scenario: Scenario, shapes: Shapes, cache_share: float) -> dict
     if not strong_usd:
         raise UserError("the strong model costs nothing here, so there is nothing to save")
 
+    if cache_share is None:
+        cache_share = _mean(shapes, "cache_read_tokens") / _mean(shapes, "input_tokens")
     escalating = scenario.escalation_rate
     policies = {
         "all_strong": strong_usd,
@@ -123,11 +155,10 @@ def _per_request(scenario: Scenario, shapes: Shapes, cache_share: float) -> dict
 
 
 def estimate(scenario: Scenario, shapes: Shapes) -> dict[str, Any]:
-    total = sum(shapes.values())
     return {
         "monthly_requests": scenario.monthly_requests,
-        "input_tokens": sum(read * count for (read, _), count in shapes.items()) / total,
-        "output_tokens": sum(written * count for (_, written), count in shapes.items()) / total,
+        "input_tokens": _mean(shapes, "input_tokens"),
+        "output_tokens": _mean(shapes, "output_tokens"),
         "escalation_rate": scenario.escalation_rate,
         "rescue_rate": scenario.rescue_rate,
         "hint": {"form": scenario.hint.form, "share": scenario.hint.share},

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import msgspec
+
 from gates.base import Answer
 from gates.comparing import agree, is_comparable
 from serve_app.dialects.chat.reply import read_choice
@@ -13,33 +15,70 @@ class Grades(NamedTuple):
     cheap: bool
     strong: bool
     labelled: bool
-    """If not, the strong answer is taken to be right."""
+    """If not, one of the two rests on an assumption: most often, that the strong answer is right."""
 
 
 def answer_of(recorded: Recorded) -> Answer:
     return read_choice(play(recorded)["choices"][0])
 
 
-def _reference(pair: Pair) -> Answer | None:
-    return Answer(str(pair.reference)) if isinstance(pair.reference, str | int | float) else None
+def _reference(pair: Pair, answer: Answer) -> Answer:
+    """Text is itself. Anything else is JSON: calls or a call's arguments, if the answer is calls."""
+    reference = pair.reference
+    if answer.tool_calls and isinstance(reference, dict | list):
+        listed = reference if isinstance(reference, list) else [reference]
+        name = answer.tool_calls[0].name
+        return answer_of(
+            Recorded(tool_calls=[c if _is_call(c) else {"name": name, "arguments": c} for c in listed])
+        )
+    return Answer(reference if isinstance(reference, str) else msgspec.json.encode(reference).decode())
+
+
+def _is_call(value: object) -> bool:
+    match value:
+        case {"name": str(), "arguments": _} | {"function": {"name": str()}}:
+            return True
+    return False
+
+
+def _by_reference(pair: Pair, answer: Answer, field: str | None) -> bool | None:
+    if pair.reference in (None, ""):
+        return None
+    reference = _reference(pair, answer)
+    found = agree(answer, reference, field)
+    return agree(answer, reference) if found is None and field else found
 
 
 def matches(pair: Pair, answer: Answer, field: str | None) -> bool | None:
     """Whether an answer without a label comes to the reference, or else to the strong answer."""
-    if (reference := _reference(pair)) and (found := agree(answer, reference)) is not None:
+    if (found := _by_reference(pair, answer, field)) is not None:
         return found
-    return agree(answer, answer_of(pair.strong), field)
+    same = agree(answer, answer_of(pair.strong), field)
+    return same and pair.strong.correct is not False
+
+
+def _known(pair: Pair, recorded: Recorded, field: str | None) -> bool | None:
+    if recorded.correct is not None or not recorded.has_answer:
+        return recorded.correct
+    return _by_reference(pair, answer_of(recorded), field)
 
 
 def grade(pair: Pair, field: str | None) -> Grades | None:
-    """None if there is no label and the answers cannot be compared."""
-    if pair.cheap.correct is not None and pair.strong.correct is not None:
-        return Grades(pair.cheap.correct, pair.strong.correct, labelled=True)
+    """Each side by its label, or else the reference, or else the other side. None if nothing grades the cheap one."""
+    cheap, strong = _known(pair, pair.cheap, field), _known(pair, pair.strong, field)
+    if cheap is not None and strong is not None:
+        return Grades(cheap, strong, labelled=True)
     if not (pair.cheap.has_answer and pair.strong.has_answer):
-        return None
-    cheap, strong = answer_of(pair.cheap), answer_of(pair.strong)
-    if (reference := _reference(pair)) and (strong_right := agree(strong, reference)) is not None:
-        return Grades(bool(agree(cheap, reference)), strong_right, labelled=True)
+        return None if cheap is None else Grades(cheap, True, labelled=False)
+    strong_answer = answer_of(pair.strong)
+    same = agree(answer_of(pair.cheap), strong_answer, field)
+    if cheap is not None:
+        if same or (cheap and same is False):
+            return Grades(cheap, cheap and bool(same), labelled=True)
+        return Grades(cheap, True, labelled=False)
     # A cheap answer with no final answer is wrong wherever the strong one has one.
-    comparable = is_comparable(strong, field)
-    return Grades(bool(agree(cheap, strong, field)), True, labelled=False) if comparable else None
+    if same is None and not is_comparable(strong_answer, field):
+        return None
+    if strong is None:
+        return Grades(bool(same), True, labelled=False)
+    return Grades(strong and bool(same), strong, labelled=strong or bool(same))

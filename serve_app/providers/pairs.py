@@ -13,6 +13,7 @@ from gates.base import CodeTests
 from serve_app.core.errors import ApiError, UserError
 from serve_app.core.request import Json
 from serve_app.dialects.base import tool_call
+from serve_app.providers.pair_spellings import respelled
 
 _MAX_LINE_CHARS = 64 * 2**20
 
@@ -24,6 +25,7 @@ class Recorded(Struct, omit_defaults=True):
     finish_reason: str | None = None
     correct: bool | None = None
     usage: Json | None = None
+    """As Chat Completions counts."""
     samples: list["Recorded"] = []
 
     @property
@@ -40,15 +42,6 @@ class Recorded(Struct, omit_defaults=True):
             made = tool_call(call.get("id") or f"call_{position}", function.get("name", ""), text)
             calls.append(call if "custom" in call else made)
         return calls
-
-    def chat_usage(self) -> Json | None:
-        """Counts may be recorded as chat has them, or as `input_tokens` and `output_tokens`."""
-        if self.usage is None or "input_tokens" not in self.usage:
-            return self.usage
-        return {
-            "prompt_tokens": self.usage["input_tokens"],
-            "completion_tokens": self.usage.get("output_tokens"),
-        }
 
 
 class RecordedHint(Struct, omit_defaults=True):
@@ -83,9 +76,9 @@ class Pair(Struct, omit_defaults=True, kw_only=True):
         return {"messages": self.messages, **{k: v for k, v in optional.items() if v}}
 
 
-def read_lines(path: Path, line_type: Any) -> Iterator[tuple[int, Any]]:
+def read_lines(path: Path) -> Iterator[tuple[int, Json]]:
     """Each line of a JSON Lines file, plain or gzipped, with its number."""
-    decoder = msgspec.json.Decoder(line_type)
+    decoder = msgspec.json.Decoder(Json)
     number, is_empty = 0, True
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
@@ -113,9 +106,16 @@ def blaming_the_line(path: Path, line: int) -> Iterator[None]:
     """Around reading a request from a file, which has no caller to send an error to."""
     try:
         yield
-    except (ApiError, msgspec.ValidationError) as error:
+    except (ApiError, msgspec.ValidationError, RecursionError) as error:
         raise UserError(f"{path}, line {line}: {error}") from None
 
 
+def numbered_pairs(path: Path) -> Iterator[tuple[int, Pair]]:
+    for number, line in read_lines(path):
+        with blaming_the_line(path, number):
+            pair = msgspec.convert(respelled(line), Pair)
+        yield number, pair
+
+
 def read_pairs(path: Path) -> Iterator[Pair]:
-    return (pair for _, pair in read_lines(path, Pair))
+    return (pair for _, pair in numbered_pairs(path))

@@ -27,7 +27,7 @@ def play(recorded: Recorded, cap_tokens: int | None = None) -> Json:
     calls = recorded.chat_tool_calls()
     message: Json = {"content": text or None, "tool_calls": calls} if calls else {"content": text}
     finish_reason = recorded.finish_reason or ("tool_calls" if calls else "stop")
-    return new_completion(recorded.model, message, finish_reason, usage=recorded.chat_usage())
+    return new_completion(recorded.model, message, finish_reason, usage=recorded.usage)
 
 
 def _key(request: Json) -> bytes:

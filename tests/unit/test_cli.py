@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import socket
 import subprocess
 from pathlib import Path
@@ -236,3 +237,31 @@ def test_the_tests_gate_matches_the_strong_model_on_humaneval(tmp_path):
         "replay", needs.data("pairs/humaneval_gpt35_gpt4.jsonl.gz"), "--config", config, "--kind", "code"
     )
     assert (found["accuracy"] >= found["strong"]["accuracy"], found["strong_share"] <= 0.25) == (True, True)
+
+
+def test_no_option_writes_over_an_input(tmp_path, pairs, config, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    say("flush", "--config", config)
+    Path("link").symlink_to(pairs)
+    Path("hard").hardlink_to(config)
+    policy = shutil.copytree(FORMAT_1, tmp_path / "policy")
+    replay, export = ("replay", pairs, "--config", config), ("export", "--config", config, "--kind", "job")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    for arguments in (
+        (*replay, "--chart", pairs),
+        (*replay, "--chart", "link"),
+        (*replay, "--rows", "hard"),
+        (*replay, "--rows", "new", "--chart", tmp_path / "new"),
+        ("replay", pairs, "--config", policy / "config.yaml", "--rows", next(policy.glob("*risk*"))),
+        ("estimate", pairs, "--chart", "pairs.jsonl"),
+        ("estimate", "--config", config, "--chart", config),
+        ("report", "--config", config, "--html", config),
+        ("report", "--config", config, "--html", "ledger.db"),
+        (*export, "--out", config),
+        (*export, "--out", "ledger.db"),
+        ("tune", pairs, "--config", config, "--out", "."),
+        ("tune", pairs, "--config", config, "--out", "new/.."),
+    ):
+        with pytest.raises(UserError, match=f"{arguments[-2]} would overwrite"):
+            say(*arguments)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
