@@ -94,7 +94,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, Json]]:
             f"{path}: not UTF-8 text; save it as UTF-8, or end its name in .gz if it is gzipped"
         ) from None
     except (msgspec.DecodeError, RecursionError) as error:
-        raise UserError(f"{path}, line {number}: {error}") from None
+        raise UserError(f"{path}, line {number}: {error}; each line must be one JSON object") from None
     except (OSError, EOFError) as error:
         raise UserError(f"{path}: {error}") from None
     if is_empty:

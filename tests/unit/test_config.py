@@ -226,4 +226,5 @@ def test_slips_in_serves_own_settings_are_named():
         check(deployments=[{"name": "Router", "num_replicas": True}])
     with pytest.raises(UserError, match=r"route_prefix: .*zero width"):
         check(route_prefix="/llm\u200b")
+    assert check({"aliases": {"Zu\u0308rich": "default"}}).aliases["Zu\u0308rich"] == "default"
     assert check(luna(base_url="https://name.example/models")).models["luna"].base_url.endswith("/models")
