@@ -1,6 +1,9 @@
 import pytest
 from hypothesis import settings
 
+from serve_app.config.settings import LedgerSettings
+from serve_app.ledger.location import locate
+from serve_app.ledger.store import Store
 from tests.support.postgres import Postgres
 from tests.support.provider import Provider
 
@@ -27,3 +30,11 @@ def ledger_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/ledger.db"
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def store(ledger_url):
+    store = Store(locate(LedgerSettings(url=ledger_url)).url)
+    store.open()
+    yield store
+    store.engine.dispose()

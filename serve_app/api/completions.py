@@ -10,6 +10,7 @@ from serve_app.api.accounts import Accounts
 from serve_app.api.gate_watch import WatchedGates
 from serve_app.api.keys import Key
 from serve_app.api.replies import Responder
+from serve_app.api.reserving import most_usd
 from serve_app.api.routing import Route, Routes
 from serve_app.api.side_runs import SideRuns
 from serve_app.cascade.accounting import receipt_of
@@ -19,19 +20,15 @@ from serve_app.cascade.planner import Situation
 from serve_app.cascade.run import Run
 from serve_app.cascade.stages import Stages
 from serve_app.core.errors import ApiError
-from serve_app.core.receipt import Outcome
+from serve_app.core.receipt import Attempt, Outcome, Receipt
 from serve_app.core.request import Request
-from serve_app.core.usage import TYPICAL_OUTPUT_TOKENS, Usage
 from serve_app.dialects.reading import vet_schemas
-from serve_app.ledger.records import RequestRecord, new_request_id
+from serve_app.ledger.limits.account import Reservation
+from serve_app.ledger.records import RequestRecord, cut_off, new_request_id
 from serve_app.telemetry import attributes
 
 _CLIENT_LEFT = 499
-
-
-def _guess_usd(route: Route, request: Request) -> float:
-    usage = Usage(request.input_tokens, request.output_cap or TYPICAL_OUTPUT_TOKENS)
-    return (route.pinned or route.policy.strong).prices.cost_usd(usage)
+_CUT_OFF = 502
 
 
 def _error_of(result: Result, responder: Responder) -> ApiError | None:
@@ -64,11 +61,13 @@ class Completions:
     async def answer(self, key: Key, request: Request, responder: Responder) -> None:
         started = time.monotonic()
         route = self._routes.find(request.model, key)
-        policy = route.policy
         await vet_schemas(request)
-        held_usd = await self._accounts.reserve(key.name, lambda: _guess_usd(route, request))
+        with await self._accounts.reserve(key, lambda: most_usd(route, request)) as reservation:
+            await self._answer(key, self._situation(route, request), responder, reservation, started)
 
-        situation = Situation(
+    def _situation(self, route: Route, request: Request) -> Situation:
+        policy = route.policy
+        return Situation(
             policy,
             request,
             self._random,
@@ -77,9 +76,25 @@ class Completions:
             is_switched_off=policy.kind in self._routes.switched_off,
             gates_are_up=self._gates.are_up,
         )
-        run = Run(self._stages, situation, responder.progress if request.stream else None)
-        request_id = responder.headers["x-hintgate-request-id"] = new_request_id()
 
+    async def _answer(
+        self, key: Key, situation: Situation, responder: Responder, reservation: Reservation, started: float
+    ) -> None:
+        policy, request = situation.policy, situation.request
+        request_id = responder.headers["x-hintgate-request-id"] = new_request_id()
+        trace_id = responder.headers["x-hintgate-trace-id"]
+
+        def record_of(receipt: Receipt, status: int, *, provisional: bool = False) -> RequestRecord:
+            duration_s = time.monotonic() - started
+            return RequestRecord(
+                time.time(), key.name, policy.fingerprint, receipt, status, duration_s, provisional
+            )
+
+        def note(attempts: tuple[Attempt, ...]) -> None:
+            receipt = cut_off(request_id, trace_id, policy.kind, attempts)
+            self._accounts.note(record_of(receipt, _CUT_OFF, provisional=True))
+
+        run = Run(self._stages, situation, responder.progress if request.stream else None, note)
         outcome: Outcome = "failed"
         status, served = 500, None
         try:
@@ -92,17 +107,13 @@ class Completions:
             raise
         finally:
             # On record before the reply is complete, whatever became of the request.
-            receipt = receipt_of(
-                situation, outcome, served, request_id, responder.headers["x-hintgate-trace-id"]
-            )
+            receipt = receipt_of(situation, outcome, served, request_id, trace_id)
             trace.get_current_span().set_attributes(attributes.of_receipt(receipt))
-            duration_s = time.monotonic() - started
-            record = RequestRecord(time.time(), key.name, policy.fingerprint, receipt, status, duration_s)
-            self._accounts.enter(record, held_usd)
+            self._accounts.enter(record := record_of(receipt, status), reservation)
 
         responder.settle(receipt)
         if error:
             raise error
         assert result.draft.completion is not None
         await responder.answer(result.draft.completion, stream=request.stream)
-        self._side_runs.consider(situation, result, record)
+        self._side_runs.consider(situation, result, record, reservation)

@@ -65,21 +65,14 @@ class _Endpoint:
 
 
 class Gateway:
-    def __init__(
-        self,
-        settings: Settings,
-        stages: Stages,
-        tracer: trace.Tracer,
-        metrics: Metrics,
-        routers: Callable[[], int],
-    ) -> None:
+    def __init__(self, settings: Settings, stages: Stages, tracer: trace.Tracer, metrics: Metrics) -> None:
         self.routes = Routes(settings)
-        self.admission = Admission(settings.limits)
+        self.admission = Admission(settings.limits, lambda: self._keys.several)
         self._settings = settings
         self._stages = stages
         self._tracer = tracer
-        self._keys = Keys(settings, routers)
-        self._accounts = Accounts(settings, self.routes.policies, metrics, routers)
+        self._keys = Keys(settings)
+        self._accounts = Accounts(settings, self.routes.policies, metrics)
         self._side_runs = SideRuns(stages, self._accounts, tracer, settings.limits)
         self._completions = Completions(stages, self.routes, self._accounts, self._side_runs)
         self._started_at = int(time.time())
@@ -121,8 +114,11 @@ class Gateway:
 
     async def _complete(self, dialect: Dialect, http: Request, responder: Responder) -> None:
         key = self._keys.identify(http.headers)
-        key.take_turn()
-        with self.admission.admit() as slot, self._root_span(http, responder, f"/v1{dialect.path}") as span:
+        await self._accounts.take_turn(key)
+        with (
+            self.admission.admit(key.name) as slot,
+            self._root_span(http, responder, f"/v1{dialect.path}") as span,
+        ):
             span.set_attribute("hintgate.key", key.name)
             responder.request = await slot.read(http)
             await self._completions.answer(
@@ -131,8 +127,8 @@ class Gateway:
 
     async def _bucket(self, http: Request, responder: Responder) -> None:
         key = self._keys.identify(http.headers)
-        key.take_turn()
-        with self.admission.admit() as slot, self._root_span(http, responder, "/v1/bucket"):
+        await self._accounts.take_turn(key)
+        with self.admission.admit(key.name) as slot, self._root_span(http, responder, "/v1/bucket"):
             request = read_request(CHAT, await slot.read(http), slot.size)
             kind = self.routes.find(request.model, key).policy.kind
             try:

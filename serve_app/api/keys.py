@@ -1,23 +1,19 @@
-"""Who is calling, what they may ask for, and how often."""
+"""Who is calling, and what they may ask for."""
 
 import base64
 import binascii
 import hashlib
 import os
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from serve_app.config.settings import KeySettings, Settings
 from serve_app.core.errors import ApiError
 
 
 class Key:
-    def __init__(self, name: str, settings: KeySettings, routers: Callable[[], int]) -> None:
+    def __init__(self, name: str, settings: KeySettings) -> None:
         self.name = name
         self.settings = settings
-        self._routers = routers
-        self._used = 0.0
-        self._used_at = 0.0
 
     def may_use_kind(self, kind: str) -> bool:
         settings = self.settings
@@ -27,18 +23,6 @@ class Key:
         """A key held to some kinds cannot get around them by naming a model, nor the reverse."""
         settings = self.settings
         return settings.kinds is None if settings.models is None else model in settings.models
-
-    def take_turn(self) -> None:
-        """A token bucket holding a minute's requests, split evenly among the Routers."""
-        if (limit := self.settings.requests_per_minute) is None:
-            return
-        now, share = time.monotonic(), limit / self._routers()
-        self._used = max(self._used - (now - self._used_at) * share / 60, 0)
-        self._used_at = now
-        if (excess := self._used + 1 - max(share, 1)) > 0:
-            message = f"This key may make {limit} requests a minute."
-            raise ApiError(429, "rate_limit_exceeded", message, retry_after_s=excess * 60 / share)
-        self._used += 1
 
 
 def _digest(secret: str) -> str:
@@ -59,16 +43,18 @@ def _presented(headers: Mapping[str, str], *, browser: bool) -> list[str]:
 
 
 class Keys:
-    def __init__(self, settings: Settings, routers: Callable[[], int]) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._by_digest: dict[str, Key] = {}
         for name, key_settings in settings.keys.items():
-            key = Key(name, key_settings, routers)
+            key = Key(name, key_settings)
             secrets = filter(str.strip, os.environ.get(key_settings.key_env or "", "").split(","))
             for digest in (*map(_digest, secrets), *key_settings.sha256):
                 self._by_digest[digest.lower()] = key
         self._open = not settings.keys
         unlimited = KeySettings.model_construct(admin=self._open)
-        self._anonymous = Key("anonymous", unlimited, routers) if settings.allow_anonymous else None
+        self._anonymous = Key("anonymous", unlimited) if settings.allow_anonymous else None
+        self.several = len(settings.keys) + settings.allow_anonymous > 1
+        """Whether callers can be told apart, and so can crowd each other out."""
 
     def identify(self, headers: Mapping[str, str], *, browser: bool = False) -> Key:
         secrets = list(filter(None, _presented(headers, browser=browser)))

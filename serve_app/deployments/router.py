@@ -23,10 +23,6 @@ _GAP_PER_REQUEST_S = 0.0002
 _LONGEST_GAP_S = 0.01
 
 
-def _routers() -> int:
-    return serve.get_replica_context().world_size or 1
-
-
 @serve.ingress()
 class Router:
     async def __init__(self, settings: Settings, *stages: DeploymentHandle[Any]) -> None:  # type: ignore[misc]
@@ -43,9 +39,7 @@ class Router:
             )
             for handle in stages
         ]
-        self._gateway = Gateway(
-            settings, Stages(*clients), self._traces.get_tracer("hintgate"), metrics, _routers
-        )
+        self._gateway = Gateway(settings, Stages(*clients), self._traces.get_tracer("hintgate"), metrics)
         await self._gateway.start()
         for client in clients:
             await client.warm_up(_START_S)

@@ -9,6 +9,7 @@ from gates.comparing import agree
 from serve_app.cascade.accounting import receipt_of
 from serve_app.cascade.drafts import Draft
 from serve_app.cascade.flow import Result, cascade
+from serve_app.cascade.model_calls import OnCall
 from serve_app.cascade.planner import Plan, Situation
 from serve_app.cascade.run import Run
 from serve_app.cascade.stages import Stages
@@ -77,7 +78,7 @@ def _agreed(run: Situation, result: Result, strong: Draft) -> bool | None:
     return agree(result.draft.answers[0], strong.answers[0], run.policy.settings.audit.field)
 
 
-async def shadow(stages: Stages, served: Situation, strong: Draft, of: Receipt) -> Findings:
+async def shadow(stages: Stages, served: Situation, strong: Draft, of: Receipt, on_call: OnCall) -> Findings:
     """What the cascade would have done with a request that the strong model has answered."""
 
     async def reuse_strong_answer(call: Call, *listeners: Any) -> Reply:
@@ -86,7 +87,7 @@ async def shadow(stages: Stages, served: Situation, strong: Draft, of: Receipt) 
     reusing = stages._replace(strong=reuse_strong_answer)
     if strong.judgement is None:
         await Run(stages, served).gates.check(strong, "strong")
-    result = await cascade(Run(reusing, run := _rehearsal(served)))
+    result = await cascade(Run(reusing, run := _rehearsal(served), on_call=on_call))
     receipt = receipt_of(run, result.outcome, result.draft, of.request_id, of.trace_id)
     return Findings(
         msgspec.structs.replace(receipt, baseline_usd=of.baseline_usd),
@@ -96,11 +97,11 @@ async def shadow(stages: Stages, served: Situation, strong: Draft, of: Receipt) 
     )
 
 
-async def audit(stages: Stages, served: Situation, result: Result, of: Receipt) -> Findings:
+async def audit(stages: Stages, served: Situation, result: Result, of: Receipt, on_call: OnCall) -> Findings:
     """Whether the strong model comes to the same as a cheap answer that was served."""
     run, model = _rehearsal(served), served.policy.strong
     run.plans.append(plan := Plan("strong", "audit", model, model.settings.retries))
-    strong = await Run(stages, run).ask_strong(plan)
+    strong = await Run(stages, run, on_call=on_call).ask_strong(plan)
     receipt = receipt_of(
         run, result.outcome if strong.completion else "failed", strong, of.request_id, of.trace_id
     )

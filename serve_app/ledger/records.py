@@ -4,9 +4,10 @@ import secrets
 import time
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
-from serve_app.core.receipt import Receipt
+from serve_app.core.receipt import Attempt, Receipt, usd
 
 
 def new_request_id() -> str:
@@ -24,6 +25,12 @@ class _Entry(Struct, frozen=True, omit_defaults=True):
 class RequestRecord(_Entry, tag="request", frozen=True):
     status: int
     duration_s: float
+    provisional: bool = False
+    """Written before a model call, and shipped only because the request never ended."""
+
+    @property
+    def spent_usd(self) -> float:
+        return self.receipt.cost_usd
 
 
 class SideRun(_Entry, tag="side_run", frozen=True):
@@ -38,6 +45,45 @@ class SideRun(_Entry, tag="side_run", frozen=True):
     """Whether the cheap answer came to the same as the strong one; None if they cannot be compared."""
     pair: str | None = None
     """A line of recorded pairs, for kinds that store content."""
+    provisional: bool = False
 
 
 Record = RequestRecord | SideRun
+Identity = tuple[type, str]
+
+_decoder = msgspec.json.Decoder(Record)
+
+
+def identity(record: Record) -> Identity:
+    """The ledger keeps one record for each."""
+    return type(record), record.receipt.request_id
+
+
+def encode(record: Record) -> bytes:
+    return msgspec.json.encode(record) + b"\n"
+
+
+def decode(line: bytes) -> Record:
+    record: Record = _decoder.decode(line)
+    return record
+
+
+def unanswered(receipt: Receipt, attempts: tuple[Attempt, ...]) -> Receipt:
+    """The receipt of a request that made these calls and gave its caller no answer, so saved nothing."""
+    return msgspec.structs.replace(
+        receipt,
+        outcome="failed",
+        served_by=None,
+        attempts=attempts,
+        cost_usd=usd(sum(attempt.cost_usd for attempt in attempts)),
+        baseline_usd=usd(sum(a.cost_usd for a in attempts if a.stage in ("strong", "pinned"))),
+        estimated=any(attempt.estimated for attempt in attempts),
+    )
+
+
+def cut_off(request_id: str, trace_id: str, kind: str, attempts: tuple[Attempt, ...]) -> Receipt:
+    """The receipt of a provisional record."""
+    plan = "cut off before it ended"
+    return unanswered(
+        Receipt(request_id, trace_id, kind, None, "failed", (), 0, 0, True, None, plan), attempts
+    )

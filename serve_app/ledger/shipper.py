@@ -4,11 +4,14 @@ import asyncio
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from serve_app.cascade.evidence import Evidence
 from serve_app.config.settings import LedgerSettings
 from serve_app.core.errors import log
-from serve_app.ledger.budgets import Budgets, period_of
+from serve_app.ledger.delivery import deliver
+from serve_app.ledger.evidence import read_evidence
+from serve_app.ledger.limits.sharing import SharedLimits
 from serve_app.ledger.location import locate
 from serve_app.ledger.spool import Spool
 from serve_app.ledger.store import Store, explained
@@ -19,12 +22,8 @@ _PRUNE_INTERVAL_S = 600
 
 
 def ship(spool: Spool, store: Store) -> None:
-    # Opened first, so that an outage grows one segment rather than starting one each round.
     store.open()
-    for segment in spool.take():
-        for batch in segment.batches():
-            store.add(list(batch))
-        spool.discard(segment)
+    spool.ship(partial(deliver, store))
 
 
 @contextmanager
@@ -41,15 +40,16 @@ def flushed(settings: LedgerSettings) -> Iterator[Store]:
 
 
 class Ledger:
-    def __init__(self, settings: LedgerSettings, fingerprints: Mapping[str, str], budgets: Budgets) -> None:
+    def __init__(self, settings: LedgerSettings, fingerprints: Mapping[str, str]) -> None:
         location = locate(settings)
         self.spool = Spool(location.spool_dir)
         self.store = Store(location.url)
+        self.limits = SharedLimits(self.store)
+        """It has a loop of its own, so that a backlog of records delays no request's turn."""
         self.evidence: dict[str, Evidence] = {}
         self.synced_at = time.monotonic()
         self._retention_days = settings.retention_days
         self._fingerprints = fingerprints
-        self._budgets = budgets
         self._prune_at = 0.0
         self._failing = False
         self._closing = asyncio.Event()
@@ -58,6 +58,7 @@ class Ledger:
         """A database that is down does not stop the start."""
         await self._sync()
         self._loop = asyncio.create_task(self._sync_until_closed())
+        await self.limits.start()
 
     async def close(self) -> None:
         """Returns once the spool is empty."""
@@ -65,6 +66,7 @@ class Ledger:
         await self._loop
         while not await self._sync():  # noqa: ASYNC110
             await asyncio.sleep(_INTERVAL_S)
+        await self.limits.close()
 
     async def _sync_until_closed(self) -> None:
         while not self._closing.is_set():
@@ -73,27 +75,38 @@ class Ledger:
             await self._sync()
 
     async def _sync(self) -> bool:
-        charged = self._budgets.charged_so_far()
         try:
-            spend = await asyncio.to_thread(self._exchange)
+            with self.limits.budgets.shipping():
+                await asyncio.to_thread(self._round)
         except Exception as error:
             # Whatever went wrong, the spool still has the records and the next round tries again.
             if not self._failing:
                 log.error("The ledger cannot be reached; records stay in the spool: %r", error)
             self._failing = True
             return False
-        self._budgets.settle(spend, charged)
         self._failing, self.synced_at = False, time.monotonic()
         return True
 
-    def _exchange(self) -> dict[str, dict[int, float]]:
+    def _round(self) -> None:
+        """Twice a second, in a thread."""
         ship(self.spool, self.store)
-        now = time.time()
-        evidence = self.store.evidence(self._fingerprints)
+        self._ship_from_memory()
+        self._read_evidence()
+        self._prune()
+
+    def _ship_from_memory(self) -> None:
+        """What a full disk has kept out of the spool would be lost with the process."""
+        if self._closing.is_set():
+            deliver(self.store, self.spool.unwritten())
+
+    def _read_evidence(self) -> None:
+        evidence = read_evidence(self.store.engine, self._fingerprints)
         for of_kind in evidence.values():
-            of_kind.at = max(of_kind.at, now)
+            of_kind.at = max(of_kind.at, time.time())
         self.evidence = evidence
+
+    def _prune(self) -> None:
+        now = time.time()
         is_due = now >= self._prune_at
         if self._retention_days and is_due and not self.store.prune(now - self._retention_days * DAY_S):
             self._prune_at = now + _PRUNE_INTERVAL_S
-        return self.store.spend_by_day(period_of("month", now)[0]) if self._budgets.in_use else {}

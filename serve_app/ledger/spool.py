@@ -1,117 +1,105 @@
-"""An append-only file on the replica's node that holds records until the database has them.
+"""Append-only files on the replica's node that hold records until the database has them."""
 
-A segment belongs to whoever holds its lock. The kernel frees a dead process's locks, so the next
-shipper on the node finds and adopts what it left.
-"""
-
-import fcntl
-import os
 import threading
 import uuid
 from collections import deque
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from itertools import count
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
 
-import msgspec
-
-from serve_app.core.errors import log
-from serve_app.ledger.records import Record
+from serve_app.ledger import in_flight
+from serve_app.ledger.records import Identity, Record, encode, identity
+from serve_app.ledger.spool_files import SpoolFile
 
 _SUFFIX = ".jsonl"
-_BATCH_RECORDS = 1000
-_decoder = msgspec.json.Decoder(Record)
 
-
-class Segment(NamedTuple):
-    path: Path
-    file: BinaryIO
-
-    def batches(self) -> Iterator[Iterator[Record]]:
-        # Not by its name, which someone tidying the folder may have removed.
-        with open(self.file.fileno(), "rb", closefd=False) as lines:
-            lines.seek(0)
-            while batch := list(islice(lines, _BATCH_RECORDS)):
-                yield filter(None, map(self._decode, batch))
-
-    def _decode(self, line: bytes) -> Record | None:
-        try:
-            record: Record = _decoder.decode(line)
-        except ValueError:
-            # Most likely half a line, whose request was never answered. It is kept all the same.
-            with self.path.with_suffix(".unreadable").open("ab") as aside:
-                aside.write(line)
-            log.error("Set aside an unreadable line of %s", self.path)
-            return None
-        return record
+Deliver = Callable[[Iterable[bytes]], list[bytes]]
+"""Puts lines in the database, and returns those that can never go in."""
 
 
 class Spool:
+    """It keeps at most three files open, whatever the disk and the database do."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._writer = uuid.uuid4().hex
+        self._numbers = count()
         self._guard = threading.Lock()
-        self._open: Segment | None = None
-        self._sealed: list[Segment] = []
-        self._unwritten: deque[bytes] = deque()
+        self._open: SpoolFile | None = None
+        self._sealed: SpoolFile | None = None
+        self._in_flight = in_flight.InFlight(self._new_path)
+        self._unwritten: deque[tuple[Identity, bytes]] = deque()
 
-    def append(self, record: Record) -> None:
+    def _new_path(self, suffix: str) -> Path:
+        return self._folder / f"{self._writer}-{next(self._numbers)}{suffix}"
+
+    def note(self, provisional: Record) -> None:
+        """Keeps a record that stands only if the process dies before `append` gets the real one."""
+        with self._guard, suppress(OSError):  # `catch_up` reports it.
+            self._in_flight.note(identity(provisional), encode(provisional))
+
+    def append(self, record: Record, otherwise: Callable[[], Record] | None = None) -> None:
         """Once this returns, the record survives the death of the process.
 
-        If it raises OSError, the record waits in memory for `catch_up`.
+        If it raises OSError, the record, or what `otherwise` gives in its place, waits in memory.
         """
-        self._unwritten.append(msgspec.json.encode(record) + b"\n")
-        self.catch_up()
+        with self._guard:
+            self._unwritten.append((identity(record), encode(record)))
+            try:
+                self._write()
+            except OSError:
+                if otherwise:
+                    self._unwritten[-1] = identity(record), encode(otherwise())
+                raise
 
     def catch_up(self) -> None:
         """Raises OSError for as long as some record cannot be written."""
         with self._guard:
-            while self._unwritten:
-                self._open = self._open or self._new_segment()
-                if self._open.file.write(self._unwritten[0]) != len(self._unwritten[0]):
-                    self._seal()  # Nothing may follow half a line.
-                    raise OSError("the spool's disk is full")
-                self._unwritten.popleft()
+            self._write()
+            self._in_flight.catch_up()
 
-    def _new_segment(self) -> Segment:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Locked before it gets its name, or a neighbour could adopt it while it is still empty.
-        unnamed = self._folder / uuid.uuid4().hex
-        file = unnamed.open("a+b", buffering=0)
-        fcntl.flock(file, fcntl.LOCK_EX)
-        return Segment(unnamed.rename(unnamed.with_suffix(_SUFFIX)), file)
+    def _write(self) -> None:
+        while self._unwritten:
+            of, line = self._unwritten[0]
+            self._open = self._open or SpoolFile.create(self._new_path(_SUFFIX))
+            self._open.append(line)
+            self._unwritten.popleft()
+            self._in_flight.forget(of)
 
-    def _seal(self) -> None:
-        if self._open:
-            self._sealed.append(self._open)
-            self._open = None
-
-    def _adopt(self, path: Path) -> None:
-        try:
-            file = path.open("rb")
-        except FileNotFoundError:
-            return
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if os.fstat(file.fileno()).st_nlink == 0:
-                raise FileNotFoundError
-        except (BlockingIOError, FileNotFoundError):
-            file.close()
-        else:
-            self._sealed.append(Segment(path, file))
-
-    def take(self) -> list[Segment]:
-        """Every segment that is ours to ship: all we have written, and all that is abandoned."""
+    def ship(self, deliver: Deliver) -> None:
+        """Delivers all that was appended here so far, and all that dead processes left."""
         with suppress(OSError):  # Shipping the rest is what frees a full disk.
             self.catch_up()
+        self._ship_sealed(deliver)  # Left by a round that failed.
         with self._guard:
-            self._seal()
-        for path in self._folder.glob(f"*{_SUFFIX}"):
-            self._adopt(path)
-        return list(self._sealed)
+            self._sealed, self._open = self._open, None
+            self._in_flight.remove_if_empty()
+        self._ship_sealed(deliver)
 
-    def discard(self, segment: Segment) -> None:
-        segment.path.unlink(missing_ok=True)
-        segment.file.close()
-        self._sealed.remove(segment)
+        for path in list(self._folder.glob(f"*{_SUFFIX}")):
+            if file := SpoolFile.adopt(path):
+                with closing(file):
+                    _ship(file, deliver, file.lines())
+        for path in list(self._folder.glob(f"*{in_flight.SUFFIX}")):
+            if file := SpoolFile.adopt(path):
+                with closing(file):
+                    # The first record of a request to reach the ledger stands, so real ones go first.
+                    if not any(self._folder.glob(f"{path.stem.partition('-')[0]}-*{_SUFFIX}")):
+                        _ship(file, deliver, in_flight.latest_lines(file.lines()))
+
+    def _ship_sealed(self, deliver: Deliver) -> None:
+        if self._sealed:
+            _ship(self._sealed, deliver, self._sealed.lines())
+            self._sealed = None
+
+    def unwritten(self) -> list[bytes]:
+        """The lines that wait in memory."""
+        with self._guard:
+            return [line for _, line in self._unwritten]
+
+
+def _ship(file: SpoolFile, deliver: Deliver, lines: Iterable[bytes]) -> None:
+    if refused := deliver(lines):
+        file.set_aside(refused)
+    file.discard()

@@ -1,6 +1,6 @@
 """The ledger's tables. A change here needs a migration in `migrations/versions`."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text
 
 metadata = MetaData()
 
@@ -47,6 +47,7 @@ totals = Table(
     Column("kind", Text, primary_key=True),
     Column("label", Text, primary_key=True),
     Column("value", Double, nullable=False),
+    Index("ix_totals_label", "measure", "label", "start"),
 )
 
 evidence = Table(
@@ -55,4 +56,24 @@ evidence = Table(
     Column("kind", Text, primary_key=True),
     Column("fingerprint", Text, primary_key=True),
     Column("state", Text, nullable=False),
+)
+
+# The Routers that are running. `held_usd` is JSON: by key, what each has reserved or not yet shipped.
+routers = Table(
+    "routers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("seen_at", Double, nullable=False),
+    Column("held_usd", Text, nullable=False),
+)
+
+# Routers read only the rows that have changed, so an idle key costs them nothing.
+# `charges` goes up whenever the key's spend does; `rate_full_at` is when it has a whole minute's turns again.
+key_activity = Table(
+    "key_activity",
+    metadata,
+    Column("key_name", Text, primary_key=True),
+    Column("changed_at", Double, nullable=False, index=True),
+    Column("charges", BigInteger, nullable=False),
+    Column("rate_full_at", Double, nullable=False),
 )

@@ -4,18 +4,27 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+import sqlalchemy as sql
+
 from serve_app.core.receipt import Receipt
+from serve_app.ledger import portable, tables
 from serve_app.ledger.records import Record, RequestRecord
 
 HOUR_S, DAY_S = 3600, 86400
 SPEND = "spend"
 """The one measure kept by the hour; the rest are by the day."""
 KEY_SPEND = "key_spend"
+CAUSES_PER_GATE = 20
+"""How many of a gate's reasons get a total of their own, for each kind and day."""
+_CAUSE_CHARS = 200
+_GATE_MEASURES = ("gate", "shadow_gate")
 _BIN_RATIO = 1.04
 _SHORTEST_S = 0.001
 
 Addend = tuple[str, str, float]
 """A measure, a label within it, and an amount."""
+Sums = dict[tuple[str, int, str, str], float]
+"""Amounts by measure, period start, kind and label."""
 
 
 def latency_bin(duration_s: float) -> int:
@@ -45,7 +54,8 @@ def _cascade_addends(receipt: Receipt, prefix: str) -> Iterator[Addend]:
     for attempt in receipt.attempts:
         if attempt.gate and attempt.reason and attempt.stage != "strong":
             # Only the cause: the detail after the colon can differ on every request.
-            yield f"{prefix}gate", f"{attempt.gate}: {attempt.reason.partition(': ')[0]}", 1
+            cause = attempt.reason.partition(": ")[0][:_CAUSE_CHARS].replace("\0", "")
+            yield f"{prefix}gate", f"{attempt.gate}: {cause}", 1
 
 
 def _addends(record: Record) -> Iterator[Addend]:
@@ -57,7 +67,8 @@ def _addends(record: Record) -> Iterator[Addend]:
             yield SPEND, "estimated", sum(a.cost_usd for a in receipt.attempts if a.estimated)
         yield KEY_SPEND, record.key_name, receipt.cost_usd
         yield "key_requests", record.key_name, 1
-        yield "latency", f"{receipt.outcome} {latency_bin(record.duration_s)}", 1
+        if not record.provisional:  # Nobody saw when it ended.
+            yield "latency", f"{receipt.outcome} {latency_bin(record.duration_s)}", 1
         yield from _cascade_addends(receipt, "")
         return
     yield SPEND, record.purpose, record.spent_usd
@@ -65,18 +76,54 @@ def _addends(record: Record) -> Iterator[Addend]:
     if receipt.outcome in ("small", "shepherded"):
         verdict = {True: "agreed", False: "disagreed", None: "not_comparable"}[record.agreed]
         yield "audit", verdict, 1
-    if record.purpose == "shadow":
+    if record.purpose == "shadow" and not record.provisional:
         yield "shadow_cost", "cascade", receipt.cost_usd
         yield "shadow_cost", "baseline", receipt.baseline_usd
         yield from _cascade_addends(receipt, "shadow_")
 
 
-def sum_up(records: Iterable[Record]) -> dict[tuple[str, int, str, str], float]:
-    """Amounts by measure, period start, kind and label."""
-    sums: dict[tuple[str, int, str, str], float] = defaultdict(float)
+def _sum_up(records: Iterable[Record]) -> Sums:
+    sums: Sums = defaultdict(float)
     for record in records:
         at, kind = int(record.at), record.receipt.kind
         hour, day = at - at % HOUR_S, at - at % DAY_S
         for measure, label, amount in _addends(record):
             sums[measure, hour if measure == SPEND else day, kind, label] += amount
     return sums
+
+
+def _merge_rare_causes(connection: sql.Connection, sums: Sums) -> None:
+    """A custom gate's reason can be any text. Past a gate's first few, causes are counted as `other`."""
+    refusals = sorted((key for key in sums if key[0] in _GATE_MEASURES), key=lambda key: -sums[key])
+    if not refusals:
+        return
+    c = tables.totals.c
+    stored = sql.select(c.measure, c.start, c.kind, c.label).where(
+        c.measure.in_(_GATE_MEASURES), c.start.in_({start for _, start, _, _ in refusals})
+    )
+    labels: dict[tuple[str, int, str, str], set[str]] = defaultdict(set)
+    for measure, start, kind, label in connection.execute(stored):
+        labels[measure, start, kind, label.partition(": ")[0]].add(label)
+    for measure, start, kind, label in refusals:
+        gate = label.partition(": ")[0]
+        known = labels[measure, start, kind, gate]
+        if label in known or len(known) < CAUSES_PER_GATE:
+            known.add(label)
+        else:
+            count = sums.pop((measure, start, kind, label))
+            sums[measure, start, kind, f"{gate}: other"] += count
+
+
+def add_totals(connection: sql.Connection, records: Iterable[Record]) -> None:
+    sums, totals = _sum_up(records), tables.totals
+    _merge_rare_causes(connection, sums)
+    insert = portable.insert(connection, totals)
+    upsert = insert.on_conflict_do_update(
+        index_elements=list(totals.primary_key), set_={"value": totals.c.value + insert.excluded.value}
+    )
+    # Sorted, so that two shippers lock rows in the same order.
+    rows = [
+        {"measure": measure, "start": start, "kind": kind, "label": label, "value": value}
+        for (measure, start, kind, label), value in sorted(sums.items())
+    ]
+    connection.execute(upsert, rows)

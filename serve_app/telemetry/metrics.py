@@ -1,4 +1,4 @@
-"""Prometheus metrics. Every label's values come from the config or from a fixed list."""
+"""Prometheus metrics. Every label has a bounded set of values."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -17,6 +17,8 @@ _COUNTERS = {
     "side_runs_skipped": ("Shadows and audits dropped at their limit.", ("kind",)),
     "stage_losses": ("Calls that found no replica, or lost theirs.", ("stage",)),
 }
+_MOST_VALUES = {"code": 50, "key": 1000}
+"""For labels whose values no config or fixed list bounds. Later values are counted as `other`."""
 _DURATION_BOUNDS_S = [0.01 * 2**step for step in range(16)]
 
 Instrument = Callable[..., Any]
@@ -35,6 +37,7 @@ class Metrics:
         )
         self._ledger_lag = gauge("hintgate_ledger_lag_seconds", "Time since the spool was last shipped.")
         self._pending: dict[tuple[str, ...], float] = defaultdict(float)
+        self._values: dict[str, set[str]] = {label: set() for label in _MOST_VALUES}
 
     def count(self, name: str, *labels: str, amount: float = 1) -> None:
         self._pending[name, *labels] += amount
@@ -61,4 +64,12 @@ class Metrics:
         pending, self._pending = self._pending, defaultdict(float)
         for (name, *labels), amount in pending.items():
             if amount > 0:
-                self._counters[name].inc(amount, dict(zip(_COUNTERS[name][1], labels, strict=True)))
+                named = zip(_COUNTERS[name][1], labels, strict=True)
+                self._counters[name].inc(amount, {label: self._bounded(label, v) for label, v in named})
+
+    def _bounded(self, label: str, value: str) -> str:
+        if (values := self._values.get(label)) is None:
+            return value
+        if len(values) < _MOST_VALUES[label]:
+            values.add(value)
+        return value if value in values else "other"

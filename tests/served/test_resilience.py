@@ -3,10 +3,8 @@
 import os
 import signal
 import sqlite3
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime, timedelta
 from itertools import count
 from random import Random
 
@@ -16,7 +14,6 @@ import sqlalchemy as sql
 
 from bench.gateway import eventually
 from serve_app.config.settings import LedgerSettings
-from serve_app.ledger.budgets import UNSHARED_FRACTION
 from serve_app.ledger.location import locate
 from tests.served.conftest import key
 from tests.support.load import load
@@ -108,7 +105,7 @@ def test_no_model_is_paid_while_the_spool_cannot_be_written(deploy, provider, tm
         blocked.unlink()
         assert ask(script).status == 200
     with closing(sqlite3.connect(tmp_path / "ledger.db")) as database:
-        assert database.execute("SELECT count(*) FROM requests").fetchone() == (2,)
+        assert database.execute("SELECT status FROM requests ORDER BY at").fetchall() == [(503,), (200,)]
 
 
 def test_losing_a_stage_costs_money_and_no_request(deploy, gateway, provider):
@@ -192,29 +189,3 @@ def test_overload_is_shed_with_429_and_recovered_from(deploy, provider):
             shed = [(r.status, r.error["code"], r.headers["retry-after"]) for r in replies if r.status != 200]
             assert shed == [(429, "overloaded", "1")] * (12 - admitted)
         assert ask(provider.script()).status == 200
-
-
-def test_two_hundred_callers_on_two_routers_stay_within_the_stated_bound(deploy, gateway, provider):
-    cost_usd, budget_usd, routers = 0.00144, 0.5, 2
-    keys = {"team": key("team-key", budget={"usd": budget_usd, "per": "day"})}
-    script = provider.script(Say(tokens=(3000, 700), delay_s=0.1))
-
-    def refused_for_good(outcome):
-        return outcome.status == 429 and outcome.body["error"]["code"] == "budget_exceeded"
-
-    with deploy([{"name": "Router", "num_replicas": routers, "autoscaling_config": None}], keys=keys) as ask:
-        assert len(gateway.replicas("Router", ask.name)) == routers
-        with load(
-            ask.url, lambda: {"messages": script.messages}, 200, "team-key", refused_for_good
-        ) as outcomes:
-            eventually(lambda: sum(map(refused_for_good, outcomes)) == 200, 90)
-        bound_usd = (routers - 1) * UNSHARED_FRACTION * budget_usd + routers * cost_usd
-        assert budget_usd <= len(script.cheap) * cost_usd <= budget_usd + bound_usd
-
-        kill(gateway, ask, "Router")()
-        reply = eventually(
-            lambda: (r := ask(script, headers={"authorization": "Bearer team-key"})).body and r
-        )
-    tomorrow = datetime.now(UTC).date() + timedelta(days=1)
-    assert (reply.status, f"resets at {tomorrow}T00:00:00Z" in reply.error["message"]) == (429, True)
-    assert int(reply.headers["retry-after"]) == pytest.approx(86400 - time.time() % 86400, abs=60)

@@ -28,7 +28,7 @@ async def _serve(settings, server):
     await (gates := LocalGates(settings.kinds)).start()
     stages = Stages(LocalBucketer(settings.kinds), models, gates, models)
     tracer = TracerProvider(shutdown_on_exit=False).get_tracer("hintgate")
-    gateway = Gateway(settings, stages, tracer, Metrics(Mock(), Mock(), Mock()), lambda: 1)
+    gateway = Gateway(settings, stages, tracer, Metrics(Mock(), Mock(), Mock()))
     await gateway.start()
     server.config.app = gateway.app()
     await server.serve()

@@ -5,12 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from serve_app.api.keys import Key
+from serve_app.api.reserving import most_usd
+from serve_app.api.routing import Routes
 from serve_app.config.quirks import Quirks
-from serve_app.config.settings import KeySettings
-from serve_app.core.errors import ApiError
+from serve_app.config.settings import KeySettings, Settings
 from serve_app.core.usage import Usage
+from serve_app.dialects.chat import CHAT
 from serve_app.dialects.chat.usage import read_usage, write_usage
-from serve_app.ledger.budgets import Budgets, period_of
+from serve_app.dialects.reading import read_request
+from serve_app.ledger.limits.spend import period_of
 from serve_app.providers.failures import classify
 from serve_app.providers.prices import Prices
 from serve_app.providers.quirks import quirks_of, server_of
@@ -79,14 +83,38 @@ def test_budget_periods_tile_time(now, per):
     assert per == "day" or datetime.fromtimestamp(end, UTC).day == 1
 
 
-async def test_a_budget_counts_this_period_only_and_each_charge_once():
-    budgets = Budgets({"team": KeySettings(key_env="K", budget={"usd": 1, "per": "day"})}, lambda: 1)
-    today = period_of("day", datetime.now(UTC).timestamp())[0]
-    budgets.charge("team", 0.6, await budgets.reserve("team", lambda: 0.1))
-    budgets.settle({"team": {today - 86400: 50, today: 0.6}}, budgets.charged_so_far())
-    budgets.charge("team", 0.4, await budgets.reserve("team", lambda: 0.1))
-    with pytest.raises(ApiError, match="resets at"):
-        await budgets.reserve("team", lambda: 0.1)
+def _reserved_usd(kind=None, **body):
+    model = {"api": "openai", "base_url": "http://127.0.0.1:1"}
+    models = {
+        "cheap": model | {"model": "c", "price": {"input": 1, "output": 2}},
+        "strong": model | {"model": "s", "price": {"input": 10, "output": 20}},
+        "thinker": model | {"model": "t", "price": {"input": 0, "output": 1}, "quirks": {"thinks": True}},
+        "capped": model | {"model": "t", "price": {"input": 0, "output": 1}, "params": {"max_tokens": 7}},
+    }
+    default = {"cheap": "cheap", "strong": "strong", "mode": "cascade", "hint": {"enabled": False}}
+    routes = Routes(Settings(models=models, kinds={"default": default | (kind or {})}, allow_anonymous=True))
+    thousand_tokens = [{"role": "user", "content": "x" * 4 * 996}]
+    request = read_request(CHAT, {"model": "auto", "messages": thousand_tokens, **body}, 0)
+    return most_usd(routes.find(request.model, Key("team", KeySettings(key_env="K"))), request)
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "millionths"),
+    [
+        ({}, {"model": "cheap", "max_tokens": 100}, 1200),
+        ({}, {"model": "cheap"}, 1000 + 2 * 4096),
+        ({}, {"model": "thinker"}, 16_384),
+        ({}, {"model": "capped"}, 7),
+        ({"mode": "strong"}, {"max_tokens": 100}, 12_000),
+        ({}, {"max_tokens": 100}, 1200 + 12_000),
+        ({"mode": "shadow"}, {"max_tokens": 100}, 1200 + 12_000),
+        ({}, {"max_tokens": 100, "n": 3}, 1600 + 16_000),
+        ({"gates": [{"agreement": {"samples": 2}}]}, {"max_tokens": 100}, 3 * 1200 + 12_000),
+        ({"hint": {"enabled": True}}, {"max_tokens": 100}, 1200 + 11_200 + 1260 + 12_000),
+    ],
+)
+def test_a_request_reserves_by_its_own_size_and_models(kind, body, millionths):
+    assert _reserved_usd(kind, **body) == pytest.approx(millionths / 1e6)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from serve_app.cascade.planner.situation import Plan, Situation, Step
 from serve_app.core.call import HintChoice
 from serve_app.core.intervals import wilson
 
-_SHARES = (0.1, 0.2, 0.4, 0.6)
+SHARES = (0.1, 0.2, 0.4, 0.6)
 _REQUESTS_TO_TRUST = 20
 _PASS_PRIOR = 0.8
 _PRIOR_WEIGHT = 4
@@ -122,7 +122,7 @@ class Alternatives:
         configured = HintChoice(self.forms[0], self.kind.hint.share)
         if self.evidence.requests < _REQUESTS_TO_TRUST:
             return [configured]
-        others = (HintChoice(form, share) for form in self.forms for share in _SHARES)
+        others = (HintChoice(form, share) for form in self.forms for share in SHARES)
         return [configured, *(hint for hint in others if hint != configured)]
 
     def _passes(self, bucket: str | None) -> Rate:
@@ -152,7 +152,7 @@ class Alternatives:
 
     def _cheap_first_is_plainly_best(self, *buckets: str | None) -> bool:
         """Skipping the cheap call saves it on failures, and overpays for every pass."""
-        smallest = HintChoice("prefill", min(_SHARES[0], self.kind.hint.share))
+        smallest = HintChoice("prefill", min(SHARES[0], self.kind.hint.share))
         next_best_usd = min(self.costs.strong_usd, self.costs.hinted_usd(smallest))
         return min(self._passes(b).mean for b in buckets) * next_best_usd > self.costs.cheap_usd
 

@@ -1,0 +1,52 @@
+"""The most that a request may cost, which is what it reserves of its key's budget."""
+
+import math
+
+from serve_app.api.routing import Route
+from serve_app.cascade.planner.alternatives import SHARES
+from serve_app.cascade.policy import Policy
+from serve_app.core.request import Request
+from serve_app.dialects.chat.request import output_cap
+from serve_app.providers.model import Model
+
+UNCAPPED_TOKENS = 4096
+UNCAPPED_THINKING_TOKENS = 16_384
+
+
+def _cap(model: Model, request: Request) -> int:
+    cap = request.output_cap or output_cap(model.settings.params)
+    cap = cap or (UNCAPPED_THINKING_TOKENS if model.will_think(request.effort) else UNCAPPED_TOKENS)
+    return min(cap, model.quirks.max_output_tokens or cap)
+
+
+def _call_usd(
+    model: Model, request: Request, *, choices: int = 1, hint_tokens: int = 0, cap: int = 0
+) -> float:
+    input_tokens = request.input_tokens + hint_tokens
+    tier = request.body.get("service_tier") or model.settings.params.get("service_tier")
+    rates = model.prices.rates(input_tokens, "priority" if tier == "priority" else None)
+    prompts = 1 if model.quirks.many_choices else choices
+    input_usd = prompts * input_tokens * max(rates.input, rates.cache_write)
+    return (input_usd + choices * (cap or _cap(model, request)) * rates.output) / 1e6
+
+
+def _cheap_round_usd(policy: Policy, request: Request, hint_tokens: int = 0) -> float:
+    samples_usd = sum(_call_usd(model, request, hint_tokens=hint_tokens) for model in policy.samplers)
+    return _call_usd(policy.cheap, request, choices=request.choices, hint_tokens=hint_tokens) + samples_usd
+
+
+def most_usd(route: Route, request: Request) -> float:
+    """Every call that the request can make, each written to its cap.
+
+    A shadow or an audit makes only the calls that its request did not, so this covers it too.
+    """
+    policy = route.policy
+    usd = _call_usd(route.pinned or policy.strong, request, choices=request.choices)
+    if route.pinned or request.options.force_strong or policy.settings.mode == "strong":
+        return usd
+    usd += _cheap_round_usd(policy, request)
+    if policy.settings.hint.enabled and request.choices == 1:
+        hint_tokens = math.ceil(_cap(policy.strong, request) * max(*SHARES, policy.settings.hint.share))
+        usd += _call_usd(policy.strong, request, cap=hint_tokens)
+        usd += _cheap_round_usd(policy, request, hint_tokens)
+    return usd
