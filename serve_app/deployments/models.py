@@ -10,7 +10,7 @@ from serve_app.config.settings import ModelSettings
 from serve_app.core.answer import OnProgress
 from serve_app.core.call import Call, Reply
 from serve_app.deployments.stage_server import StageServer
-from serve_app.providers.client import ModelClient, backend_for
+from serve_app.providers.client import ModelClient
 from serve_app.providers.model import Model
 from serve_app.telemetry import attributes
 
@@ -26,10 +26,7 @@ class _ModelStage(StageServer):
     def _client(self, name: str, settings_json: str) -> tuple[ModelClient, attributes.Attributes]:
         if settings_json not in self._clients:
             model = Model(name, ModelSettings.model_validate_json(settings_json))
-            self._clients[settings_json] = (
-                ModelClient(model, backend_for(model)),
-                attributes.of_model(model),
-            )
+            self._clients[settings_json] = ModelClient(model), attributes.of_model(model)
         return self._clients[settings_json]
 
     async def work(self, item: Call, parent: Context, report: OnProgress) -> Reply:
@@ -49,7 +46,7 @@ class _ModelStage(StageServer):
     async def __del__(self) -> None:
         await super().__del__()
         for client, _ in self._clients.values():
-            await client.backend.close()
+            await client.provider.close()
 
 
 class CheapModel(_ModelStage):

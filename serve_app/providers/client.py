@@ -3,7 +3,6 @@
 import asyncio
 import time
 from contextlib import aclosing
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -20,7 +19,7 @@ from serve_app.dialects.chat.reply import read_choice, read_completion
 from serve_app.dialects.chat.usage import read_usage, write_usage
 from serve_app.providers import failures
 from serve_app.providers.amending import chat_body
-from serve_app.providers.backend import Backend
+from serve_app.providers.base import provider_for
 from serve_app.providers.breaker import Breaker
 from serve_app.providers.model import Model
 from serve_app.providers.shaping import takes_many_choices
@@ -28,21 +27,6 @@ from serve_app.providers.shaping import takes_many_choices
 _HAVE_A_FALLBACK = ("cheap", "sample", "retry")
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _LONGEST_PROBE_S = 30
-
-
-def backend_for(model: Model) -> Backend:
-    # Imported as needed, which keeps unused libraries out of each replica's memory.
-    if model.settings.api == "embedded":
-        from serve_app.providers.embedded import EmbeddedBackend
-
-        return EmbeddedBackend(model)
-    if model.settings.api == "recorded":
-        from serve_app.providers.recorded import RecordedBackend
-
-        return RecordedBackend(model)
-    from serve_app.providers.http import HttpBackend
-
-    return HttpBackend(model)
 
 
 def _tidy(completion: Json, model: str) -> Json:
@@ -116,9 +100,9 @@ def _progress(chunks: list[Json], earlier_tokens: int, usage: Usage | None) -> P
 
 
 class ModelClient:
-    def __init__(self, model: Model, backend: Backend) -> None:
+    def __init__(self, model: Model) -> None:
         self.model = model
-        self.backend = backend
+        self.provider = provider_for(model)
         self._breaker = Breaker(failures_to_open=5, cooldown_s=5)
 
     async def call(self, call: Call, on_progress: OnProgress | None = None) -> Reply:
@@ -160,8 +144,7 @@ class ModelClient:
         timeout_s, loop = self.model.settings.timeout_s, asyncio.get_running_loop()
         completion: Json | None = None
         written_tokens = 0
-        generator: Any = self.backend.generate(call)
-        async with asyncio.timeout(timeout_s) as deadline, aclosing(generator) as pieces:
+        async with asyncio.timeout(timeout_s) as deadline, aclosing(self.provider.generate(call)) as pieces:
             async for piece in pieces:
                 if piece.completion is not None:
                     completion = piece.completion

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from serve_app.dialects.chat.assembly import new_chunk
 from serve_app.dialects.chat.request import output_cap
 from serve_app.dialects.chat.usage import write_usage
 from serve_app.dialects.reading import read_request
-from serve_app.providers.backend import Backend, Piece
+from serve_app.providers.base import Piece, Provider
 from serve_app.providers.model import Model
 
 _FILES = {"allow_patterns": ["*.json", "*.safetensors", "merges.txt"], "ignore_patterns": ["*/*"]}
@@ -45,11 +45,11 @@ def download(name: str) -> Path:
         raise UserError(f"cannot download `{name}`: {error}") from None
 
 
-class EmbeddedBackend(Backend):
+class EmbeddedProvider(Provider):
     def __init__(self, model: Model) -> None:
         from mistralrs import Runner, Which
 
-        self._model = model
+        super().__init__(model)
         folder = download(model.settings.model)
         self._tokenizer_config = json.loads((folder / "tokenizer_config.json").read_bytes())
         environment = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
@@ -65,9 +65,9 @@ class EmbeddedBackend(Backend):
     def _request(self, call: Call) -> Any:
         from mistralrs import ChatCompletionRequest
 
-        body = self._model.settings.params | call.body
+        body = self.model.settings.params | call.body
         request = read_request(CHAT, body)
-        if lack := self._model.lacks(request):
+        if lack := self.model.lacks(request):
             raise ApiError(400, "unsupported_request", f"The model `{call.model}` {lack}.")
         turns = [
             {"role": m["role"].replace("developer", "system"), "content": text_of(m.get("content"))}
@@ -88,7 +88,7 @@ class EmbeddedBackend(Backend):
             grammar_type="json_schema" if schema else None,
         )
 
-    async def generate(self, call: Call) -> AsyncIterator[Piece]:
+    async def generate(self, call: Call) -> AsyncGenerator[Piece]:
         # Dropping the iterator stops the generation.
         stream: Any = await asyncio.to_thread(self._runner.send_chat_completion_request, self._request(call))
         while step := await asyncio.to_thread(next, stream, None):

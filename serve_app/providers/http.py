@@ -2,7 +2,7 @@
 
 import os
 import urllib.request
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,7 +16,7 @@ from serve_app.core.request import Json
 from serve_app.dialects import sse
 from serve_app.dialects.base import Dialect
 from serve_app.providers import failures
-from serve_app.providers.backend import Backend, Piece
+from serve_app.providers.base import Piece, Provider
 from serve_app.providers.model import Model
 from serve_app.providers.shaping import shape
 
@@ -50,9 +50,9 @@ def _network_errors() -> Iterator[None]:
         raise ProviderError(failures.UNREACHABLE if never_sent else failures.BROKEN_OFF) from None
 
 
-class HttpBackend(Backend):
+class HttpProvider(Provider):
     def __init__(self, model: Model) -> None:
-        self._model = model
+        super().__init__(model)
         self._base_url = _base_url(model)
         self._urls: dict[str, httpx.URL] = {}
         # The transport alone: a client's cookies, redirects and auth flows cost time and do nothing here.
@@ -74,9 +74,9 @@ class HttpBackend(Backend):
             self._urls[path] = self._base_url.copy_with(path=self._base_url.path.rstrip("/") + path)
         return self._urls[path]
 
-    async def generate(self, call: Call) -> AsyncIterator[Piece]:
+    async def generate(self, call: Call) -> AsyncGenerator[Piece]:
         with blaming_the_request():
-            dialect, body = shape(self._model, call)
+            dialect, body = shape(self.model, call)
         request = httpx.Request(
             "POST",
             self._url(dialect.path),
@@ -105,7 +105,7 @@ class HttpBackend(Backend):
                 return dialect.reply_to_chat(reply)
         raise self._error(response, raw)
 
-    async def _read_stream(self, dialect: Dialect, response: httpx.Response) -> AsyncIterator[Piece]:
+    async def _read_stream(self, dialect: Dialect, response: httpx.Response) -> AsyncGenerator[Piece]:
         decoder, read = sse.EventDecoder(), dialect.stream_reader()
 
         def piece_of(events: list[bytes]) -> Piece:

@@ -1,6 +1,6 @@
 """Models that answer from a file of recorded pairs. They never make up what was not recorded."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from pathlib import Path
 
 import msgspec
@@ -11,7 +11,7 @@ from serve_app.core.usage import BYTES_PER_TOKEN
 from serve_app.dialects.base import pick, text_of
 from serve_app.dialects.chat.assembly import new_completion
 from serve_app.dialects.chat.request import output_cap
-from serve_app.providers.backend import Backend, Piece
+from serve_app.providers.base import Piece, Provider
 from serve_app.providers.model import Model
 from serve_app.providers.pairs import Recorded, read_pairs
 
@@ -35,8 +35,9 @@ def _key(request: Json) -> bytes:
     return msgspec.json.encode([turns, pick(request, "tools")], order="sorted")
 
 
-class RecordedBackend(Backend):
+class RecordedProvider(Provider):
     def __init__(self, model: Model) -> None:
+        super().__init__(model)
         settings = model.settings
         self._answers: dict[bytes, Recorded] = {}
         for pair in read_pairs(Path(settings.pairs or "")):
@@ -45,7 +46,7 @@ class RecordedBackend(Backend):
             for answer in sides[settings.side][:1]:
                 self._answers[_key(pair.request())] = answer
 
-    async def generate(self, call: Call) -> AsyncIterator[Piece]:
+    async def generate(self, call: Call) -> AsyncGenerator[Piece]:
         if (recorded := self._answers.get(_key(call.body))) is None:
             raise ProviderError(NOT_RECORDED)
         yield Piece(completion=play(recorded, output_cap(call.body)))

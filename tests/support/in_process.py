@@ -13,13 +13,13 @@ from serve_app.api.gateway import Gateway
 from serve_app.cascade.policy import models_of
 from serve_app.cascade.stages import LocalBucketer, LocalGates, Stages
 from serve_app.config.serve_file import parse_settings
-from serve_app.providers.client import ModelClient, backend_for
+from serve_app.providers.client import ModelClient
 from serve_app.telemetry.metrics import Metrics
 from tests.support.client import Client
 
 
 async def _serve(settings, server):
-    clients = {name: ModelClient(model, backend_for(model)) for name, model in models_of(settings).items()}
+    clients = {name: ModelClient(model) for name, model in models_of(settings).items()}
 
     async def models(call, on_progress, on_sent):
         on_sent()
@@ -34,7 +34,7 @@ async def _serve(settings, server):
     await server.serve()
     await gateway.close()
     for client in clients.values():
-        await client.backend.close()
+        await client.provider.close()
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from serve_app.config.settings import ModelSettings
 from serve_app.core.call import Call
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.reading import read_request
-from serve_app.providers.client import ModelClient, backend_for
+from serve_app.providers.client import ModelClient
 from serve_app.providers.model import Model
 from tests.support import needs
 from tests.support.provider import Raw
@@ -146,8 +146,8 @@ async def test_every_recorded_exchange_reads_as_the_official_sdk_reads_it(provid
         model = Model(
             "m", ModelSettings(api=api, model="m", base_url=provider.url, price={"input": 1, "output": 1})
         )
-        backend = backend_for(model)
-        reply = await ModelClient(model, backend).call(
+        client = ModelClient(model)
+        reply = await client.call(
             Call(
                 stage="pinned",
                 model="m",
@@ -159,7 +159,7 @@ async def test_every_recorded_exchange_reads_as_the_official_sdk_reads_it(provid
                 stream=streamed,
             )
         )
-        await backend.close()
+        await client.provider.close()
         try:
             expected = (read_by_anthropic if api == "anthropic" else read_by_openai)(exchange, streamed)
         except (openai.APIError, anthropic.APIError) as error:
