@@ -6,6 +6,9 @@ from typing import ClassVar
 from msgspec import Struct
 from pydantic import BaseModel, ConfigDict
 
+QUICK_CHARS = 4096
+"""How much text a gate may read on the event loop: a few milliseconds' worth at the most."""
+
 
 class ToolCall(Struct, frozen=True):
     name: str
@@ -15,11 +18,18 @@ class ToolCall(Struct, frozen=True):
 
 class Answer(Struct, frozen=True):
     text: str = ""
+    """Without any `<think>` block, by the time that a gate sees it."""
     tool_calls: tuple[ToolCall, ...] = ()
     finish_reason: str | None = "stop"
     refused: bool = False
     samples: tuple["Answer", ...] = ()
     """Other cheap answers to the same request, for gates that compare."""
+    thinking: str | None = None
+    """What the `<think>` block in front of the text held, if there was one."""
+
+    @property
+    def chars(self) -> int:
+        return len(self.text) + sum(len(call.arguments) for call in self.tool_calls)
 
 
 class CodeTests(Struct, frozen=True):
@@ -61,9 +71,12 @@ class Verdict(Struct, frozen=True):
     so it never quotes the prompt or the answer."""
     repaired: Answer | None = None
     risk: float | None = None
+    checked: bool = True
+    """False if the gate had nothing to check, so that it is not shown as passed."""
 
 
 PASS = Verdict()
+NOT_CHECKED = Verdict(checked=False)
 
 
 class Gate(BaseModel):
@@ -79,6 +92,8 @@ class Gate(BaseModel):
     judges_strong: ClassVar[bool] = True
     """Whether it can say anything about the strong model's answer."""
     checks_correctness: ClassVar[bool] = False
+    cpu_s: ClassVar[float] = 5
+    """The CPU time that it is given in a helper process, beside 5 s for each MB that it reads."""
 
     def needs_whole_answer(self, request: Request) -> bool:
         """Whether a stream must be held back until this gate has seen all of it."""
@@ -87,6 +102,14 @@ class Gate(BaseModel):
     def is_binding(self, request: Request) -> bool:
         """Whether a program would act on a refused answer, so that it must never be served."""
         return False
+
+    def chars_to_read(self, request: Request, answer: Answer) -> int:
+        prompt = sum(len(text) for _, text in request.messages) if self.reads_prompt else 0
+        return prompt + answer.chars + sum(sample.chars for sample in answer.samples)
+
+    def is_quick(self, request: Request, answer: Answer) -> bool:
+        """Whether `check` may run on the event loop. If not, it runs in a helper process."""
+        return self.chars_to_read(request, answer) <= QUICK_CHARS
 
     async def start(self) -> None:
         """Get ready to serve, or raise ValueError saying what this machine lacks."""

@@ -61,6 +61,9 @@ class Custom(Gate):
     def is_binding(self, request: Request) -> bool:
         return self.binding
 
+    def is_quick(self, request: Request, answer: Answer) -> bool:
+        return True  # It only waits for its own helpers.
+
     async def start(self) -> None:
         if problem := await self._workers.run(_find_problem, self.path, timeout_s=60):
             raise ValueError(f"cannot load it: {problem}")

@@ -6,60 +6,43 @@ from functools import cached_property
 from pydantic import NonNegativeInt
 
 from gates.base import PASS, Answer, Gate, Request, Verdict
+from gates.reading import refusals
 
-HEDGES = (
-    "as an ai",
-    "as a language model",
-    "as a large language model",
-    "i'm sorry, but",
-    "i am sorry, but",
-    "i'm sorry, i can't",
-    "i'm sorry, i cannot",
-    "sorry, i can't",
-    "sorry, i cannot",
-    "i apologize, but",
-    "i cannot",
-    "i can't help with",
-    "i can't assist",
-    "i can't answer",
-    "i can't provide",
-    "i'm unable to",
-    "i am unable to",
-    "i'm not able to",
-    "i am not able to",
-    "i'm not sure",
-    "i am not sure",
-    "i don't know",
-    "i do not know",
-    "i don't have enough information",
-    "i don't have access",
-)
-
-
-def _plain(text: str) -> str:
-    return text.casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+_INVISIBLE = "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}\N{WORD JOINER}\ufeff\0"
 
 
 class EmptyOrHedged(Gate):
     judges_opening = True
 
     min_chars: NonNegativeInt = 1
-    hedges: tuple[str, ...] = HEDGES
+    hedges: tuple[str, ...] | None = None
+    """Openings to refuse, in place of the refusals that the gate knows."""
 
     @cached_property
-    def _hedge(self) -> re.Pattern[str]:
-        phrases = "|".join(re.escape(_plain(phrase)) for phrase in self.hedges if phrase)
-        return re.compile(rf"[*_>#\s]*+(?:{phrases or '(?!)'})(?![a-z])")
+    def _own_hedges(self) -> re.Pattern[str]:
+        phrases = "|".join(re.escape(refusals.plain(phrase)) for phrase in self.hedges or () if phrase)
+        return re.compile(rf"(?:{phrases or '(?!)'})(?![a-z])")
 
     def needs_whole_answer(self, request: Request) -> bool:
         return False
+
+    def is_quick(self, request: Request, answer: Answer) -> bool:
+        return True  # It reads only the opening.
+
+    async def start(self) -> None:
+        self._is_hedged("")  # Compiles the patterns.
+
+    def _is_hedged(self, text: str) -> bool:
+        if self.hedges is None:
+            return refusals.opens_with_refusal(text)
+        return bool(self._own_hedges.match(refusals.plain(text)))
 
     async def check(self, request: Request, answer: Answer) -> Verdict:
         if answer.refused:
             return Verdict("refused")
         if answer.tool_calls:
             return PASS
-        text = answer.text.strip()
+        text = answer.text.strip().strip(_INVISIBLE).strip()
         if len(text) < self.min_chars:
             return Verdict(f"shorter than {self.min_chars} characters" if text else "empty")
-        return Verdict("opens with a hedge") if self._hedge.match(_plain(text[:400])) else PASS
+        return Verdict("opens with a hedge") if self._is_hedged(text) else PASS

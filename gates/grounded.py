@@ -1,36 +1,17 @@
 """Refuses extracted values or tool arguments that occur nowhere in the request."""
 
-from decimal import Decimal
-from functools import cached_property
-from typing import Any
+from msgspec import json
+from pydantic import field_validator
 
-from gates.base import PASS, Answer, Gate, Request, Verdict, is_prose_turn
-from gates.reading import json_text, numerals
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
+from gates.base import NOT_CHECKED, PASS, Answer, Gate, Request, Verdict, is_prose_turn
+from gates.reading import json_text, paths
+from gates.reading.source import Source
 
 
-class Source:
-    """A text to look values up in, whatever their case, spacing or number format."""
-
-    def __init__(self, text: str) -> None:
-        self._text = _plain(text)
-
-    @cached_property
-    def _numbers(self) -> set[Decimal]:
-        return {*numerals.written(self._text), *numerals.spelled(self._text)}
-
-    def __contains__(self, value: Any) -> bool:
-        if isinstance(value, Decimal):
-            return value.copy_abs() in self._numbers
-        if not isinstance(value, str):
-            return True  # true, false and null are never quoted from a text
-        wanted = _plain(value)
-        if numerals.NUMBER.fullmatch(wanted) and not wanted.startswith("0"):
-            return numerals.written(wanted)[0] in self._numbers
-        return wanted in self._text
+def _is_optional(path: str, request: Request) -> bool:
+    """Whether a path that the answer lacks is in a schema of the request, and so is no slip of the pen."""
+    schemas = filter(None, (request.schema, *request.tools.values()))
+    return any(paths.is_declared(path, json.decode(schema)) for schema in schemas)
 
 
 class Grounded(Gate):
@@ -39,15 +20,25 @@ class Grounded(Gate):
     checks_correctness = True
 
     fields: tuple[str, ...] = ()
-    """Dotted paths into the JSON or into each call's arguments. By default, every value."""
+    """Paths into the JSON or into each call's arguments. By default, every value."""
+
+    @field_validator("fields")
+    @classmethod
+    def _parse(cls, fields: tuple[str, ...]) -> tuple[str, ...]:
+        for path in fields:
+            paths.steps(path)
+        return fields
 
     async def check(self, request: Request, answer: Answer) -> Verdict:
         try:
             documents = json_text.documents(answer)
         except ValueError:
-            return PASS if is_prose_turn(request, answer) else Verdict("not valid JSON")
+            return NOT_CHECKED if is_prose_turn(request, answer) else Verdict("not valid JSON")
         source = Source(request.prompt)
         for path in self.fields or ("",):
-            if not all(v in source for v in json_text.leaves(json_text.select(documents, path))):
+            values = paths.find(documents, path)
+            if values is None and not _is_optional(path, request):
+                return Verdict(f"`{path}` is not in the answer")
+            if not source.has_all(json_text.leaves(values)):
                 return Verdict(f"`{path}` is not in the request" if path else "a value is not in the request")
         return PASS

@@ -9,11 +9,13 @@ from pydantic import field_validator
 
 from gates.base import PASS, Answer, Gate, Request, Verdict
 from gates.reading import json_text
-from gates.schemas.validation import violation
+from gates.schemas.validation import is_quick_to_validate, violation
 from gates.schemas.vetting import find_flaw
 
 
 class Schema(Gate):
+    cpu_s = 0.2
+
     document: dict[str, Any] | None = None
     """A schema that holds for every request, beside the request's own."""
     unwrap: bool = False
@@ -36,6 +38,11 @@ class Schema(Gate):
     def is_binding(self, request: Request) -> bool:
         return request.strict
 
+    def is_quick(self, request: Request, answer: Answer) -> bool:
+        if answer.tool_calls or not self.needs_whole_answer(request):
+            return True
+        return is_quick_to_validate((request.schema, self._own_schema), len(answer.text))
+
     def _parse(self, text: str) -> tuple[Any, str]:
         try:
             return json_text.parse(text)
@@ -52,6 +59,8 @@ class Schema(Gate):
         except ValueError:
             return Verdict("not valid JSON")
         for schema in filter(None, (request.schema, self._own_schema)):
-            if reason := await violation(schema, value, len(text)):
+            if reason := violation(schema, value):
                 return Verdict(reason)
-        return PASS if text == answer.text else Verdict(repaired=replace(answer, text=text))
+        if text == answer.text and answer.thinking is None:
+            return PASS
+        return Verdict(repaired=replace(answer, text=text))

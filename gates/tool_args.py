@@ -4,15 +4,22 @@ from msgspec.structs import replace
 
 from gates.base import PASS, Answer, Gate, Request, ToolCall, Verdict
 from gates.reading import json_text
-from gates.schemas.validation import violation
+from gates.schemas.validation import is_quick_to_validate, violation
 
 
 class ToolArgs(Gate):
+    cpu_s = 0.2
+
     def needs_whole_answer(self, request: Request) -> bool:
         return bool(request.tools)
 
     def is_binding(self, request: Request) -> bool:
         return True
+
+    def is_quick(self, request: Request, answer: Answer) -> bool:
+        calls = answer.tool_calls
+        schemas = {request.tools.get(call.name) for call in calls}
+        return not calls or is_quick_to_validate(schemas, sum(len(call.arguments) for call in calls))
 
     async def check(self, request: Request, answer: Answer) -> Verdict:
         if not answer.tool_calls:
@@ -33,7 +40,7 @@ class ToolArgs(Gate):
                 return Verdict("arguments are not valid JSON")
             if not isinstance(value, dict):
                 return Verdict("arguments are not a JSON object")
-            if reason := await violation(schema, value, len(text)):
+            if reason := violation(schema, value):
                 return Verdict(f"a call {reason}")
             calls.append(ToolCall(call.name, text))
         if tuple(calls) == answer.tool_calls:

@@ -1,13 +1,16 @@
-"""Refuses an answer that the model did not get to finish."""
+"""Refuses an answer that the model is not known to have finished."""
 
-from gates.base import Answer, Gate, Request, Verdict
+from gates.base import PASS, Answer, Gate, Request, Verdict
 
-# Servers invent their own names for a normal stop, so only the bad endings are listed.
-_CUT_SHORT: dict[str | None, str] = {
-    "length": "cut off by a token limit",
+_FINISHED = {
+    *("stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "complete", "completed"),
+    *("tool_calls", "tool_call", "tool_use", "function_call"),
+}
+_CUT_SHORT = {
+    **dict.fromkeys(("length", "max_tokens", "model_length"), "cut off by a token limit"),
     "content_filter": "stopped by a content filter",
     "error": "ended in an error",
-    None: "has no finish reason",
+    "": "has no finish reason",
 }
 
 
@@ -16,5 +19,9 @@ class Truncated(Gate):
         # Every free-text stream would be held for this alone; a late failure is `degraded`.
         return False
 
+    def is_quick(self, request: Request, answer: Answer) -> bool:
+        return True
+
     async def check(self, request: Request, answer: Answer) -> Verdict:
-        return Verdict(_CUT_SHORT.get(answer.finish_reason))
+        ending = str(answer.finish_reason or "").lower()
+        return PASS if ending in _FINISHED else Verdict(_CUT_SHORT.get(ending, "did not finish normally"))

@@ -11,14 +11,14 @@ from decimal import Decimal
 from itertools import combinations, islice
 from math import log1p
 
-from gates.arithmetic import equations
 from gates.base import Answer, Request
 from gates.comparing.answers import compare
 from gates.comparing.final_answer import Final, final_answer
-from gates.grounded import Source
 from gates.reading import json_text, numerals
 from gates.reading.closing_number import closing_number
-from gates.tests import code_in
+from gates.reading.code import code_in
+from gates.reading.equations import equations
+from gates.reading.source import Source
 
 Feature = tuple[str, float]
 

@@ -5,8 +5,11 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from gates.base import Answer, Gate, Request, Verdict
+from gates.base import Answer, Gate, Request
+from gates.reading import thinking
+from gates.running.offloading import verdict_of
 
 Subject = Literal["answer", "opening", "strong"]
 """What is judged: a whole cheap answer, the first words of one, or the strong model's."""
@@ -35,8 +38,16 @@ class Judgement(Struct, frozen=True):
     binding: bool = False
     """Whether a gate refused that forbids serving the answer even as a last resort."""
     repaired: Answer | None = None
+    """The answer to serve instead. Where its text had to be JSON, any thinking is in `thinking`."""
     risk: float | None = None
     passed: tuple[str, ...] = ()
+
+
+def _without_thinking(answer: Answer) -> Answer:
+    if answer.samples:
+        answer = replace(answer, samples=tuple(map(_without_thinking, answer.samples)))
+    parts = thinking.split(answer.text)
+    return replace(answer, thinking=parts[0], text=parts[1]) if parts else answer
 
 
 class Chain:
@@ -62,21 +73,22 @@ class Chain:
         refused_by = reason = repaired = risk = None
         binding = False
         passed = []
+        seen = _without_thinking(answer)
         for name, gate in self._gates_for[subject].items():
             # After a refusal, binding gates still decide whether the answer can be a last resort.
             if reason and not gate.is_binding(request):
                 continue
-            try:
-                verdict = await gate.check(request, repaired or answer)
-            except Exception as error:
-                verdict = Verdict(f"the gate crashed: {type(error).__name__}")
+            verdict = await verdict_of(gate, request, repaired or seen)
             repaired = verdict.repaired or repaired
             risk = risk if verdict.risk is None else verdict.risk
             if verdict.reason is None:
-                passed.append(name)
+                if verdict.checked:
+                    passed.append(name)
                 continue
             if reason is None:
                 refused_by, reason = name, verdict.reason
             if binding := gate.is_binding(request):
                 break
+        if repaired and repaired.tool_calls:
+            repaired = replace(answer, tool_calls=repaired.tool_calls)
         return Judgement(refused_by, reason, binding, repaired, risk, tuple(passed))

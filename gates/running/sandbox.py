@@ -3,13 +3,14 @@
 import asyncio
 import os
 import shutil
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin"
 _NOBODY = 65534
 _SCRATCH_BYTES = 16 * 2**20
 _MAX_OUTPUT_BYTES = 4096
+_LIBRARY = "/library.zip"
 
 
 def _find(program: str, path: str | None) -> str:
@@ -22,8 +23,8 @@ class Sandbox:
     def __init__(self, *, timeout_s: float, memory_mb: int, processes: int) -> None:
         self._timeout_s = timeout_s
         links = [name for name in ("lib", "lib64", "bin") if Path("/usr", name).exists()]
-        self._command = [
-            _find("bwrap", None),
+        self._bubblewrap = _find("bwrap", None)
+        self._arguments = [
             *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
             *("--die-with-parent", "--new-session", "--clearenv"),
             *("--uid", str(_NOBODY), "--gid", str(_NOBODY), "--ro-bind", "/usr", "/usr"),
@@ -37,18 +38,34 @@ class Sandbox:
             *(_find("python3", _SYSTEM_PATH), "-I", "-S", "-c"),
         ]
 
-    async def run(self, program: str, stdin: bytes) -> bytes:
-        """The start of what the program prints, errors included. Raises TimeoutError."""
-        process = await asyncio.create_subprocess_exec(
-            *self._as_unprivileged_user(),
-            *self._command,
-            program,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
-            cwd="/",
-            env={},
-        )
+    async def _start(self, program: str, library: int | None) -> asyncio.subprocess.Process:
+        with ExitStack() as stack:
+            descriptors = []
+            if library is not None:
+                # Opened anew, since each reader needs its own position in the file.
+                descriptors.append(os.open(f"/proc/self/fd/{library}", os.O_RDONLY))
+                stack.callback(os.close, descriptors[0])
+            return await asyncio.create_subprocess_exec(
+                *self._as_unprivileged_user(),
+                self._bubblewrap,
+                *(word for number in descriptors for word in ("--ro-bind-data", str(number), _LIBRARY)),
+                *self._arguments,
+                program,
+                *(_LIBRARY for _ in descriptors),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.STDOUT,
+                pass_fds=descriptors,
+                cwd="/",
+                env={},
+            )
+
+    async def run(self, program: str, stdin: bytes, library: int | None = None) -> bytes:
+        """The start of what the program prints, errors included. Raises TimeoutError.
+
+        `library` is the descriptor of a zip file, whose path in the sandbox is the program's argument.
+        """
+        process = await self._start(program, library)
         assert process.stdin is not None
         assert process.stdout is not None
         try:

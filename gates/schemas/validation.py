@@ -1,7 +1,7 @@
-"""Validating a value against a caller's schema without letting the schema stall anyone else."""
+"""Validating a value against a caller's schema."""
 
-import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from typing import Any
 
@@ -9,28 +9,28 @@ import jsonschema
 import referencing
 import regex
 
-from gates.running.workers import WorkerError, WorkerPool
-from gates.schemas.vetting import compiled, is_draft7, is_tame
+from gates.base import QUICK_CHARS
+from gates.schemas.vetting import compiled, is_draft7, is_tame, load
 
-_INLINE_CHARS = 4096
-_INLINE_WORK = 8_000_000
-_INLINE_WORK_TO_EXPLAIN = 100_000
-_CPU_S = 0.2
-_CPU_S_PER_CHAR = 5e-6
-
-_workers = WorkerPool(__name__, size=4)
+_QUICK_WORK = 8_000_000
+_PATTERN_PIECE = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]|(\$)", re.DOTALL)
 
 
-# JSON Schema patterns may use \p{...}, which `re` lacks.
+@lru_cache(maxsize=1024)
+def _regex(pattern: str) -> regex.Pattern[str]:
+    """Schemas may use `\\p{...}`, which `re` lacks, and their `$` does not match before a line break."""
+    return regex.compile(_PATTERN_PIECE.sub(lambda piece: r"\Z" if piece[1] else piece[0], pattern))
+
+
 def _pattern(validator: Any, pattern: str, value: Any, _: Any) -> Iterator[Exception]:
-    if validator.is_type(value, "string") and not regex.search(pattern, value):
+    if validator.is_type(value, "string") and not _regex(pattern).search(value):
         yield jsonschema.ValidationError("pattern")
 
 
 def _pattern_properties(validator: Any, patterns: Any, value: Any, _: Any) -> Iterator[Exception]:
     if validator.is_type(value, "object"):
         for pattern, subschema in patterns.items():
-            for name in filter(regex.compile(pattern).search, value):
+            for name in filter(_regex(pattern).search, value):
                 yield from validator.descend(value[name], subschema, schema_path=pattern)
 
 
@@ -42,7 +42,7 @@ def _with_unicode_patterns(draft: Any) -> Any:
 
 @lru_cache(maxsize=256)
 def _validator(schema: bytes) -> Any:
-    document = json.loads(schema)
+    document = load(schema)
     default = jsonschema.Draft7Validator if is_draft7(document) else jsonschema.Draft202012Validator
     draft = jsonschema.validators.validator_for(document, default)
     if isinstance(document, dict):
@@ -52,43 +52,42 @@ def _validator(schema: bytes) -> Any:
     return _with_unicode_patterns(draft)(document, registry=referencing.Registry())
 
 
-def _conforms(schema: bytes, value: Any) -> bool:
-    """By the compiled validator: fifty times quicker, and exact with decimals, but it cannot be interrupted."""
-    try:
-        return bool(compiled(schema).is_valid(value))
-    except ValueError:  # A pattern that only Python takes.
-        return False
+def _breaks(keyword: str | None, path: Iterable[str | int]) -> str:
+    # An error's own message quotes the answer; the place in the schema does not.
+    return f"breaks `{keyword or 'false'}`: at #/{'/'.join(map(str, path))[:120]}"
 
 
-def _first_violation(schema: bytes, value: Any) -> str | None:
-    if (tame := is_tame(schema)) and _conforms(schema, value):
-        return None
+def _by_interpreter(schema: bytes, value: Any) -> str | None:
+    """By jsonschema, which can be interrupted and takes the patterns that only Python does."""
     try:
         error = next(_validator(schema).iter_errors(value), None)
-    except regex.error:  # A pattern that only JavaScript takes.
-        return None if _conforms(schema, value) else "breaks the schema"
-    if error is None or (not tame and _conforms(schema, value)):
-        return None
-    # The error's own message quotes the answer; the place in the schema does not.
-    place = "/".join(map(str, error.absolute_schema_path))
-    return f"breaks `{error.validator or 'false'}`: at #/{place[:120]}"
+    except (re.error, regex.error):  # A pattern that only JavaScript takes.
+        return "breaks the schema"
+    return None if error is None else _breaks(error.validator, error.absolute_schema_path)
 
 
-async def violation(schema: bytes, value: Any, chars: int) -> str | None:
-    """How `value`, parsed from `chars` characters, breaks the schema, or None."""
-    work = chars * len(schema)
-    if chars <= _INLINE_CHARS and work <= _INLINE_WORK and is_tame(schema):
-        if work <= _INLINE_WORK_TO_EXPLAIN:
-            return _first_violation(schema, value)
-        if _conforms(schema, value):
-            return None
-    cpu_s = _CPU_S + chars * _CPU_S_PER_CHAR
+def violation(schema: bytes, value: Any) -> str | None:
+    """How the value breaks the schema, or None.
+
+    The compiled validator decides: it is fifty times quicker, exact with decimals, and reads patterns
+    as the standard does. It cannot be interrupted, so work that may never end is tried without it first.
+    """
+    tame = is_tame(schema)
+    found = None if tame else _by_interpreter(schema, value)
     try:
-        found: str | None = await _workers.run(
-            _first_violation, schema, value, cpu_s=cpu_s, timeout_s=10 * cpu_s
-        )
-    except TimeoutError:
-        return "could not be validated in time"
-    except WorkerError as error:
-        return f"could not be validated: {error}"
-    return found
+        validator = compiled(schema)
+        if validator.is_valid(value):
+            return None
+        if found:
+            return found
+        error = next(validator.iter_errors(value))
+    except ValueError:  # A pattern that only Python takes, or half of a surrogate pair.
+        return _by_interpreter(schema, value) if tame else found
+    return _breaks(None if error.kind.name == "falseSchema" else error.kind.name, error.schema_path)
+
+
+def is_quick_to_validate(schemas: Iterable[bytes | None], chars: int) -> bool:
+    """Whether JSON of this length can be validated against each schema on an event loop."""
+    return chars <= QUICK_CHARS and all(
+        chars * len(schema) <= _QUICK_WORK and is_tame(schema) for schema in schemas if schema
+    )

@@ -9,6 +9,7 @@ import jsonschema_rs
 import regex
 
 from gates.running.workers import WorkerError, WorkerPool
+from gates.schemas import nullable
 
 _UNBOUNDED_KEYWORD = re.compile(rb'"(?:\$ref|\$dynamicRef|\$recursiveRef|pattern|unevaluated|unique)')
 _INLINE_BYTES = 32 * 1024
@@ -30,9 +31,16 @@ def is_draft7(document: Any) -> bool:
     )
 
 
+def load(schema: bytes) -> Any:
+    document = json.loads(schema)
+    if b'"nullable"' in schema:
+        nullable.rewrite(document)
+    return document
+
+
 @lru_cache(maxsize=256)
 def compiled(schema: bytes) -> Any:
-    document = json.loads(schema)
+    document = load(schema)
     build = jsonschema_rs.Draft7Validator if is_draft7(document) else jsonschema_rs.validator_for
     return build(document, validate_formats=False, retriever=_never_fetch)
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gates
-from gates.arithmetic import equations
 from gates.base import Answer, CodeTests, Request
 from gates.reading import json_text
+from gates.reading.equations import equations
 from gates.reading.features import features
 from gates.running.chain import make_gate
 from tests.support import needs
