@@ -1,0 +1,1 @@
+"""Chat Completions, to and from blocks. Its requests are the common form, and need no translator."""

@@ -1,0 +1,1 @@
+"""Anthropic's Messages: requests to and from Chat, and replies to and from blocks."""

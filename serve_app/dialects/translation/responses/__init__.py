@@ -1,0 +1,1 @@
+"""OpenAI's Responses: requests to and from Chat, and replies to and from blocks."""
