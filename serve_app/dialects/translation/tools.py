@@ -45,7 +45,7 @@ def _as_function(custom: Json) -> Json:
     if grammar := (custom.get("format") or {}).get("grammar"):
         text["description"] += f" It must match this {grammar['syntax']} grammar:\n{grammar['definition']}"
     schema = {"type": "object", "properties": {"input": text}, "required": ["input"]}
-    return pick(custom, "description") | {"parameters": schema | {"additionalProperties": False}}
+    return pick(custom, "description") | {"parameters": {**schema, "additionalProperties": False}}
 
 
 class Toolbox:
@@ -59,14 +59,14 @@ class Toolbox:
         self.call_ids: set[str] = set()
 
     def plain_request(self, chat: Json) -> Json:
-        plain = chat | {"messages": [self._message(message) for message in chat["messages"]]}
+        plain: Json = chat | {"messages": [self._message(message) for message in chat["messages"]]}
         if chat.get("tools"):
             # A tool that is offered again replaces the earlier one.
             plain["tools"] = list(dict(map(self._tool, chat["tools"])).values())
         match chat.get("tool_choice"):
-            case {"allowed_tools": allowed} as choice:
+            case {"allowed_tools": allowed}:
                 tools = [self._plain(tool, {}) for tool in allowed["tools"]]
-                plain["tool_choice"] = choice | {"allowed_tools": allowed | {"tools": tools}}
+                plain["tool_choice"] = {"type": "allowed_tools", "allowed_tools": allowed | {"tools": tools}}
             case dict(choice):
                 plain["tool_choice"] = self._plain(choice, {})
         return plain

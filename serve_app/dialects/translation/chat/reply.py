@@ -46,7 +46,11 @@ def write_reply(blocks: list[Block], envelope: Envelope, request: Json) -> Json:
         "commentary": "".join(text.text for text in texts if text.is_commentary and has_answer),
     }
     message = write_turn(
-        [b for b in blocks if not (isinstance(b, Text) and (b.is_refusal or (b.is_commentary and has_answer)))]
+        [
+            b
+            for b in blocks
+            if not (isinstance(b, Text) and (b.is_refusal or (b.is_commentary and has_answer)))
+        ]
     )
     message["content"] = "".join(part["text"] for part in parts_of(message["content"])) or None
     message |= {name: text for name, text in apart.items() if text}

@@ -94,7 +94,10 @@ class Writer:
         if isinstance(step, ToolCall):
             self._open, self._calls = step, self._calls + 1
             call, self._signature = turns.write_call(step) | self._signature, {}
-            return [*self._release("content"), self._chunk({"tool_calls": [{"index": self._calls - 1} | call]})]
+            return [
+                *self._release("content"),
+                self._chunk({"tool_calls": [{"index": self._calls - 1} | call]}),
+            ]
         if isinstance(step, Text):
             self._open, step = step, step.text
         if isinstance(self._open, ToolCall):

@@ -57,7 +57,9 @@ def write_item(block: Block, envelope: Envelope, index: int, status: str) -> Jso
         return {"id": f"rs{name}", **turns.write_thought(block)}
     if isinstance(block, Text):
         item = {"id": f"msg{name}", "type": "message", "status": status, "role": "assistant"}
-        return item | {"content": [write_part(block)]} | ({"phase": "commentary"} if block.is_commentary else {})
+        return (
+            item | {"content": [write_part(block)]} | ({"phase": "commentary"} if block.is_commentary else {})
+        )
     return {"id": ("ctc" if block.is_free_text else "fc") + name, "status": status, **turns.write_call(block)}
 
 

@@ -66,7 +66,8 @@ class Writer:
     def write(self, step: Step) -> list[Json]:
         if isinstance(step, str):
             self._open.append(step)
-            assert isinstance(block := self._open[0], Text | ToolCall)
+            block = self._open[0]
+            assert isinstance(block, Text | ToolCall)
             return [self._event(f"{_delta_name(block)}.delta", **self._place, delta=step)]
         events = self._close("completed")
         if isinstance(step, Thought):
