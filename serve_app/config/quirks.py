@@ -1,12 +1,23 @@
 """The ways in which a model on a server can differ from the plain API."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PositiveInt
 
 Server = Literal[
-    "openai", "azure", "anthropic", "groq", "openrouter", "gemini", "ollama", "vllm", "llama.cpp", "embedded"
+    "openai", "azure", "anthropic", "groq", "openrouter", "gemini", "deepseek",
+    "ollama", "vllm", "llama.cpp", "embedded",
 ]  # fmt: skip
+
+# What a server is taken to lack when a request is translated for it, unless a quirk says otherwise.
+_UNLESS_KNOWN = (
+    "cache_control",
+    "custom_tools",
+    "developer_role",
+    "tool_result_images",
+    "encrypted_reasoning",
+    "phases",
+)
 
 
 class Quirks(BaseModel):
@@ -21,14 +32,43 @@ class Quirks(BaseModel):
     """Whether thinking is set by a token budget rather than an effort (Anthropic)."""
     efforts: dict[str, str] = {}
     """Reasoning efforts that it refuses, each with the nearest that it takes."""
+    chat_efforts: dict[str, str] = {}
+    """Those that it refuses only through Chat Completions."""
+    service_tiers: dict[str, str] = {}
+    """Tiers that it knows by another name."""
     refused: tuple[str, ...] = ()
-    """Parameters that are never sent."""
+    """Fields that are never sent. An inner one is named by its path, such as `messages.reasoning`."""
+    refused_betas: tuple[str, ...] = ()
+    """How the names begin of the `anthropic-beta` values that are never sent."""
     refused_while_thinking: tuple[str, ...] = ()
     context_tokens: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
     vision: bool = True
     tools: Literal["supported", "unsupported", "without_thinking", "responses_only"] = "supported"
-    forced_tool_choice: bool = True
+    forced_tool_choice: bool | Literal["without_thinking"] = True
+    custom_tools: bool = True
+    """Whether it takes tools whose input is free text, and through Responses, namespaces."""
+    tool_result_images: bool = True
+    """Whether a chat tool message may hold more than text."""
+    call_state: Literal["reasoning_content", "thought_signature"] | None = None
+    """What each past turn with tool calls must carry."""
+    max_call_id_chars: PositiveInt | None = None
+    python_patterns: bool = False
+    """Whether each `pattern` in a schema must compile in Python."""
+    json_schema: bool = True
+    """Whether it takes a schema for its answer. If not, it is asked in words, in JSON mode."""
+    system_turns: Literal["anywhere", "first"] = "anywhere"
+    """Where it reads instructions. With `first`, later ones become user text."""
+    developer_role: bool = True
+    encrypted_reasoning: bool = True
+    """Whether it reads and writes the reasoning items of OpenAI's Responses API."""
+    phases: bool = True
+    """Whether it takes `phase` on a Responses message."""
+    blank_stops: bool = True
+    """Whether a stop sequence may be all white space. The gateway cuts at any that is not sent."""
+    max_stops: PositiveInt | None = None
+    max_user_chars: PositiveInt | None = None
+    """A longer end-user id is hashed."""
     many_choices: bool = True
     """Whether it takes `n`. If not, each choice is a call of its own."""
     prefill: bool = False
@@ -39,6 +79,12 @@ class Quirks(BaseModel):
     stream_usage: bool = True
     """Whether it takes `stream_options.include_usage`."""
     key_header: str = "authorization"
+
+    def for_translation(self) -> Self:
+        """A caller's own request is sent unless it is known to fail. One of our making keeps to what is safe."""
+        return self.model_copy(
+            update={name: False for name in _UNLESS_KNOWN if name not in self.model_fields_set}
+        )
 
     def will_think(self, effort: str | None) -> bool:
         if self.thinks and self.thinking_off is None:

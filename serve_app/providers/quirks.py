@@ -16,6 +16,7 @@ _SERVER_AT: dict[str, Server] = {
     r"^api\.groq\.com$": "groq",
     r"^openrouter\.ai$": "openrouter",
     r"^generativelanguage\.googleapis\.com$": "gemini",
+    r"^api\.deepseek\.com$": "deepseek",
     r":11434$": "ollama",
 }
 
@@ -41,5 +42,7 @@ def quirks_of(server: Server | None, model: str, overrides: Quirks) -> Quirks:
     found: dict[str, Any] = {}
     for row in _profiles():
         if server in row.get("server", [server]) and re.search(row.get("model", ""), model.lower()):
+            refused = [*found.get("refused", ()), *row.get("refused", ())]
             found |= {name: value for name, value in row.items() if name not in ("server", "model")}
+            found["refused"] = refused
     return Quirks.model_validate(found | overrides.model_dump(exclude_unset=True))

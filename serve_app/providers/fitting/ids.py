@@ -1,0 +1,48 @@
+"""Ids that a provider will take: of tool calls, and of end users."""
+
+import re
+from collections import Counter, defaultdict, deque
+from hashlib import sha256
+
+from serve_app.dialects.translation.changes import Changes
+from serve_app.dialects.translation.tools import legal_name
+
+_WELL_FORMED = re.compile(r"[A-Za-z0-9_-]+")
+_EMAIL_ADDRESS = re.compile(r"\S@[^\s@]+\.\w")
+_NEW_ID_CHARS = 40
+
+
+class CallIds:
+    """Renames calls as it meets them, by what came before alone, so that a prefix keeps its bytes."""
+
+    def __init__(self, changes: Changes, longest: int | None, *, unique: bool) -> None:
+        """With `unique`, an id must also keep to letters, digits, `_` and `-`."""
+        self._changes, self._longest, self._unique = changes, longest, unique
+        self._uses: Counter[str] = Counter()
+        self._unanswered: defaultdict[str, deque[str]] = defaultdict(deque)
+
+    def of_call(self, given: str) -> str:
+        sent = given
+        while not self._is_acceptable(sent):
+            self._uses[given] += 1
+            sent = legal_name(
+                given, str(self._uses[given]), min(self._longest or _NEW_ID_CHARS, _NEW_ID_CHARS)
+            )
+            self._changes.changed("tool_calls.id")
+        self._uses[sent] += 1
+        self._unanswered[given].append(sent)
+        return sent
+
+    def of_result(self, given: str) -> str:
+        waiting = self._unanswered.get(given)
+        return waiting.popleft() if waiting else given
+
+    def _is_acceptable(self, call_id: str) -> bool:
+        if self._longest and not 0 < len(call_id) <= self._longest:
+            return False
+        return not self._unique or (call_id not in self._uses and bool(_WELL_FORMED.fullmatch(call_id)))
+
+
+def opaque_user(user: str, longest: int | None, *, hides_email: bool = False) -> str:
+    is_refused = len(user) > (longest or len(user)) or (hides_email and _EMAIL_ADDRESS.search(user))
+    return sha256(user.encode()).hexdigest() if is_refused else user
