@@ -19,7 +19,11 @@ FAILED_GENERATIONS = {
 _OUT_OF_MONEY = re.compile(r"insufficient_quota|credit_balance|spend_limit|usage_limit|billing_error")
 _SAYS_OUT_OF_MONEY = re.compile(r"Your credit balance|You have reached your .*(usage|spend) limit")
 _CALLERS_STATUSES = (400, 413, 422)
-_STATUS_OF_TYPE = {"invalid_request_error": 400, "rate_limit_error": 429, "rate_limit_exceeded": 429}
+_STATUS_OF_TYPE = {"request_too_large": 413, "rate_limit_error": 429, "rate_limit_exceeded": 429}
+# What an error inside a 200 is called when the prompt, or an image in it, is at fault.
+_CALLERS_CODES = re.compile(
+    r"context_length_exceeded|invalid_prompt|invalid_request_error|\w+_policy|(\w+_)?image(_\w+)?"
+)
 
 TIMED_OUT = Failure("unavailable", 504, "timeout", "The model took too long.", billed=True)
 UNREACHABLE = Failure("unavailable", 502, "unreachable", "The model cannot be reached.", temporary=True)
@@ -54,13 +58,18 @@ def _status_within(error: Mapping[str, Any]) -> int:
     for name in ("status_code", "status", "code"):
         if isinstance(status := error.get(name), int) and 400 <= status < 600:
             return status
-    return _STATUS_OF_TYPE.get(str(error.get("code")), _STATUS_OF_TYPE.get(str(error.get("type")), 502))
+    for name in (str(error.get("code")), str(error.get("type"))):
+        if status := _STATUS_OF_TYPE.get(name) or (_CALLERS_CODES.fullmatch(name[:64]) and 400):
+            return status
+    return 502
 
 
 def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:
     """`body` is the decoded error reply or event, with our key already blanked."""
     if isinstance(body, list) and body:  # Gemini
         body = body[0]
+    if isinstance(body, dict) and body.get("type") == "response.failed":
+        body = body.get("response")
     error = body.get("error", body) if isinstance(body, dict) else {}
     error = error if isinstance(error, dict) else {"message": error}
     message = str(error.get("message") or f"The provider answered {status}.")[:2000]

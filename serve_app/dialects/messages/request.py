@@ -174,7 +174,7 @@ def from_chat(chat: Json) -> Json:
     for name in _CHAT_ONLY:
         if chat.get(name):
             raise unsupported(name, "Anthropic's API has no such parameter")
-    request = pick(chat, *_SHARED)
+    request = pick(chat, "model", "max_tokens", "stream", *ANTHROPIC_ONLY)
     system, request["messages"] = _turns_from_chat(chat["messages"])
     if chat.get("tools"):
         request |= _tools_from_chat(chat)

@@ -55,8 +55,8 @@ def _dialect_for(model: Model, call: Call) -> DialectName:
     tools = model.quirks.tools
     needs_responses = tools == "responses_only" or (tools == "without_thinking" and asks_to_think)
     if needs_responses and model.settings.api == "openai" and model.server != "openrouter":
-        if offered_tools(call.body) if call.dialect == "responses" else call.body.get("tools"):
-            return "responses"
+        offered = offered_tools(call.body) if call.dialect == "responses" else call.body.get("tools")
+        return "responses" if offered else "chat"
     return _DIALECTS.get(model.settings.api, "chat")
 
 

@@ -1,5 +1,7 @@
 """A Chat request, as a Messages request."""
 
+from typing import Any
+
 from serve_app.core.errors import invalid
 from serve_app.core.request import Json
 from serve_app.dialects.base import content_of, parts_of, pick
@@ -67,7 +69,8 @@ def _tool(tool: Json, changes: Changes) -> Json:
 
 def _tools(chat: Json, changes: Changes) -> Json:
     tools = [_tool(tool, changes) for tool in chat["tools"]]
-    match chat.get("tool_choice") or "auto":
+    wanted: Any = chat.get("tool_choice") or "auto"
+    match wanted:
         case {"allowed_tools": {"mode": mode, "tools": allowed}}:
             names = {tool["function"]["name"] for tool in allowed}
             tools = [tool for tool in tools if tool["name"] in names]

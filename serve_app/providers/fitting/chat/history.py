@@ -60,12 +60,12 @@ def _attachments_apart(request: Outgoing, messages: list[Json]) -> list[Json]:
     """Images and files in tool results go in a user turn, after the round's last result."""
     fitted, attached = [], []
     for message, following in zip(messages, [*messages[1:], {"role": None}], strict=True):
-        if message["role"] == "tool" and isinstance(parts := message.get("content"), list):
-            if others := [part for part in parts if part["type"] != "text"]:
-                request.changes.changed("messages.tool.content")
-                attached += others
-                text = content_of([part for part in parts if part["type"] == "text"])
-                message = message | {"content": text or "The result is in the next message."}
+        parts = parts_of(message.get("content")) if message["role"] == "tool" else []
+        if others := [part for part in parts if part["type"] != "text"]:
+            request.changes.changed("messages.tool.content")
+            attached += others
+            text = content_of([part for part in parts if part["type"] == "text"])
+            message = message | {"content": text or "The result is in the next message."}
         fitted.append(message)
         if attached and following["role"] != "tool":
             fitted.append({"role": "user", "content": attached})
