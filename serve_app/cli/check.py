@@ -18,10 +18,12 @@ def check(config: ConfigArgument) -> None:
 def checked(path: Path) -> tuple[Any, "Settings"]:
     """The whole config, and the gateway's settings in it."""
     from serve_app.config.serve_file import misses_disconnects, read_yaml, settings_in
-    from serve_app.deployments.preflight import preflight
+    from serve_app.deployments.preflight import guessed_prices, preflight
 
     config = read_yaml(path)
     preflight(settings := settings_in(config, path.parent))
+    for notice in guessed_prices(settings):
+        print(notice, file=sys.stderr)
     if misses_disconnects(config):
         print(
             "controller_options: HAProxy will miss callers who leave, and their model calls will run on. "

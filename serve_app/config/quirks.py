@@ -9,15 +9,16 @@ Server = Literal[
     "ollama", "vllm", "llama.cpp", "embedded",
 ]  # fmt: skip
 
-# What a server is taken to lack when a request is translated for it, unless a quirk says otherwise.
-_UNLESS_KNOWN = (
-    "cache_control",
-    "custom_tools",
-    "developer_role",
-    "tool_result_images",
-    "encrypted_reasoning",
-    "phases",
-)
+# What is assumed of a server when a request is translated for it, unless a quirk says otherwise.
+_SAFE_ANYWHERE = {
+    "cache_control": False,
+    "custom_tools": False,
+    "developer_role": False,
+    "encrypted_reasoning": False,
+    "phases": False,
+    "system_turns": "first",
+    "tool_result_images": False,
+}
 
 
 class Quirks(BaseModel):
@@ -82,9 +83,8 @@ class Quirks(BaseModel):
 
     def for_translation(self) -> Self:
         """A caller's own request is sent unless it is known to fail. One of our making keeps to what is safe."""
-        return self.model_copy(
-            update={name: False for name in _UNLESS_KNOWN if name not in self.model_fields_set}
-        )
+        unknown = _SAFE_ANYWHERE.keys() - self.model_fields_set
+        return self.model_copy(update={name: _SAFE_ANYWHERE[name] for name in unknown})
 
     def will_think(self, effort: str | None) -> bool:
         if self.thinks and self.thinking_off is None:

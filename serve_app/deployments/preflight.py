@@ -60,6 +60,15 @@ def preflight(settings: Settings) -> None:
         raise UserError("\n".join(problems))
 
 
+def guessed_prices(settings: Settings) -> Iterator[str]:
+    for name, model in settings.models.items():
+        if Model(name, model).prices.are_guessed:
+            yield (
+                f"models.{name}.price: hosts differ in what they charge for `{model.model}`. "
+                "Give this one's price; until then its costs are flagged `estimated`."
+            )
+
+
 def download_models(settings: Settings) -> None:
     for model in settings.models.values():
         if model.api == "embedded":

@@ -18,6 +18,10 @@ FAILED_GENERATIONS = {
 }
 _OUT_OF_MONEY = re.compile(r"insufficient_quota|credit_balance|spend_limit|usage_limit|billing_error")
 _SAYS_OUT_OF_MONEY = re.compile(r"Your credit balance|You have reached your .*(usage|spend) limit")
+_SAYS_BAD_SIGNATURE = re.compile(
+    r"invalid .?signature.? in|thought.signature|encrypted.content|thinking.{0,99}cannot be modified",
+    re.IGNORECASE,
+)
 _CALLERS_STATUSES = (400, 413, 422)
 _STATUS_OF_TYPE = {"request_too_large": 413, "rate_limit_error": 429, "rate_limit_exceeded": 429}
 # What an error inside a 200 is called when the prompt, or an image in it, is at fault.
@@ -38,6 +42,11 @@ CIRCUIT_OPEN = Failure("unavailable", 503, "circuit_open", "The model has been f
 def suggests_outage(failure: Failure) -> bool:
     """A server that refuses a request, or begins an answer, is alive."""
     return failure is TIMED_OUT or (failure.temporary and failure.status >= 500 and not failure.billed)
+
+
+def refuses_reasoning(failure: Failure) -> bool:
+    """Whether the provider could not verify reasoning state in the history, as when another wrote it."""
+    return failure.fault == "caller" and bool(_SAYS_BAD_SIGNATURE.search(failure.message))
 
 
 def retry_after_s(headers: Mapping[str, str]) -> float | None:

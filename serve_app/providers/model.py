@@ -24,7 +24,7 @@ class Model:
         known_as = settings.base_model or settings.model
         self.quirks = quirks_of(self.server, known_as, settings.quirks)
         try:
-            self.prices = Prices(known_as, self.server, settings.price)
+            self.prices = Prices(known_as, self.server, settings.price, settings.base_url)
         except LookupError:
             raise UserError(
                 f"models.{name}.price: no price is known for `{known_as}`; "

@@ -1,6 +1,8 @@
 """What tokens cost: from the config, or else from genai-prices' bundled list."""
 
+import re
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,6 +15,8 @@ from serve_app.core.usage import Usage
 
 _LISTED_AS = {"gemini": "google"}
 _SELF_HOSTED = ("ollama", "vllm", "llama.cpp", "embedded")
+# Others only resell these, at about their makers' prices. Each host of an open model sets its own.
+_CLOSED_MODELS = re.compile(r"(^|[/.])(gpt-\d|o\d|claude|gemini)", re.IGNORECASE)
 # Anthropic's surcharge for US-only inference, which genai-prices leaves out.
 _US_ONLY_FACTOR = 1.1
 _RELOAD_S = 60
@@ -47,11 +51,11 @@ class Rates(Struct, frozen=True):
 class _Listing:
     """A model's listed prices, reduced to plain rates: `calc_price` takes 80 µs a call."""
 
-    def __init__(self, model: str, server: Server | None) -> None:
+    def __init__(self, model: str, server: Server | None, url: str | None = None) -> None:
         from genai_prices.data_snapshot import get_snapshot
 
         provider = server and _LISTED_AS.get(server, server)
-        _, self._model = get_snapshot().find_provider_model(model.lower(), None, provider, None)
+        _, self._model = get_snapshot().find_provider_model(model.lower(), None, provider, url)
         self._steps: dict[tuple[Any, Any], list[tuple[int, Rates]]] = {}
         self._loaded_at = 0.0
 
@@ -80,12 +84,25 @@ class _Listing:
         return loaded
 
 
+def _listing(model: str, server: Server | None, base_url: str | None) -> _Listing:
+    """At a server that we do not know, its own listing if it has one, and otherwise the maker's."""
+    if server is None and base_url:
+        with suppress(LookupError):
+            return _Listing(model, None, base_url)
+    return _Listing(model, server)
+
+
 class Prices:
-    def __init__(self, model: str, server: Server | None, configured: Price | None) -> None:
+    def __init__(
+        self, model: str, server: Server | None, configured: Price | None, base_url: str | None = None
+    ) -> None:
         """Raises LookupError if the price is neither configured nor listed."""
         if configured is None and server in _SELF_HOSTED:
             raise LookupError(model)
-        self._source = _Listing(model, server) if configured is None else Rates.of(configured)
+        self._source = _listing(model, server, base_url) if configured is None else Rates.of(configured)
+        is_unknown_host = server is None and base_url is not None
+        self.are_guessed = configured is None and is_unknown_host and not _CLOSED_MODELS.search(model)
+        """Whether its host may charge quite another price, so that every cost is an estimate."""
         self._takes_reported_cost = configured is None and server == "openrouter"
 
     def rates(self, input_tokens: int, tier: str | None = None, speed: str | None = None) -> Rates:

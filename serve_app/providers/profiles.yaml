@@ -29,6 +29,7 @@
   max_call_id_chars: 40
   max_stops: 4
   max_user_chars: 64
+- {server: [openai, azure, groq], system_turns: anywhere}
 - {server: [azure], key_header: api-key}
 - server: [groq]
   cap_field: max_completion_tokens
@@ -118,7 +119,8 @@
 - {server: [anthropic], key_header: x-api-key, many_choices: false, blank_stops: false, max_user_chars: 512}
 - {model: 'claude', cache_control: true}
 # Of the older models some refuse a system turn, and others skip it without a word.
-- {model: 'claude-(?!opus-4[-.]8|(opus|fable)-[5-9]|\w+-(5[-.][5-9](\D|$)|[6-9]))', server: [anthropic], system_turns: first}
+- {model: 'claude', server: [anthropic], system_turns: first}
+- {model: 'claude-(opus-4[-.]8|(opus|fable)-5|\w+-5[-.][5-9]|\w+-[6-9])', server: [anthropic], system_turns: anywhere}
 - {model: 'claude-(\w+-[5-9]|opus-4[-.][7-9])', server: [anthropic], refused: [temperature, top_p, top_k, thinking.budget_tokens]}
 - {model: 'claude-\w+-4[-.][6-9]', max_output_tokens: 128000}
 - model: 'claude-(\w+-4([-.][015])?(-\d{8})?$|haiku-4[-.]5|3[-.]7)'

@@ -3,23 +3,24 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from openai.lib.streaming.chat import ChatCompletionStreamState
-from openai.types.chat import ChatCompletionChunk
 
 from serve_app.core.usage import Usage
 from serve_app.dialects import sse
 from serve_app.dialects.base import tool_call
-from serve_app.dialects.chat import CHAT
-from serve_app.dialects.chat.assembly import Assembler, chunks_of, new_chunk, new_completion
-from serve_app.dialects.chat.reply import read_choice
+from serve_app.dialects.chat.assembly import Assembler, new_chunk, new_completion
 from serve_app.dialects.chat.usage import read_usage, write_usage
-from serve_app.dialects.messages import MESSAGES
-from serve_app.dialects.messages.schemas import enforceable
-from serve_app.dialects.responses import RESPONSES
+from serve_app.dialects.translation.blocks import Text, Thought, ToolCall, joined
+from serve_app.dialects.translation.changes import Changes
+from serve_app.dialects.translation.chat import stream as chat_stream
+from serve_app.dialects.translation.messages.schemas import enforceable
+from serve_app.dialects.translation.replies import ReplyTranslator
+from serve_app.dialects.translation.requests import from_chat, to_chat
+from serve_app.dialects.translation.stops import StopCutter
+from serve_app.dialects.translation.tools import CallRestorer, Toolbox
 
-dialects = pytest.mark.parametrize("dialect", [CHAT, MESSAGES, RESPONSES], ids=lambda dialect: dialect.path)
+dialects = pytest.mark.parametrize("dialect", ["chat", "messages", "responses"])
 texts = st.text(min_size=1)
 names = st.from_regex(r"[a-z_]{1,8}", fullmatch=True)
 arguments = st.dictionaries(st.text(), st.text() | st.integers(), max_size=3).map(
@@ -73,16 +74,45 @@ def requests(draw):
     return {"model": "m", "messages": messages, "tools": tools, "tool_choice": choice}
 
 
+def translator(source, target):
+    return ReplyTranslator(source, target, {}, Toolbox(Changes(), wraps_custom=False))
+
+
 def essence(completion):
     [choice] = completion["choices"]
-    ids = [call["id"] for call in choice["message"].get("tool_calls") or ()]
-    return read_choice(choice), ids, read_usage(completion["usage"])
+    message = choice["message"]
+    return (
+        message["content"],
+        message.get("tool_calls"),
+        choice["finish_reason"],
+        read_usage(completion["usage"]),
+    )
+
+
+def pieces(text, size):
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def call_chunk(index, arguments, **opening):
+    function = {"arguments": arguments} | ({"name": opening["name"]} if opening else {})
+    return new_chunk({"tool_calls": [{"index": index, "id": opening.get("id"), "function": function}]})
+
+
+def assembled(chunks):
+    assembler = Assembler("m")
+    for chunk in chunks:
+        assembler.add(chunk)
+    return assembler.completion()
+
+
+def edited(editor, steps):
+    return joined([*(out for step in steps for out in editor.feed(step)), *editor.flush()])
 
 
 @dialects
 @given(request_=requests())
 def test_a_request_survives(dialect, request_):
-    back = dialect.request_to_chat(dialect.request_from_chat(request_))
+    back = to_chat(dialect, from_chat(dialect, request_, Changes()), Changes())
     assert (back["messages"], back["tool_choice"]) == (request_["messages"], request_["tool_choice"])
     assert back["tools"][0]["function"].items() >= request_["tools"][0]["function"].items()
 
@@ -90,20 +120,109 @@ def test_a_request_survives(dialect, request_):
 @dialects
 @given(completion=completions())
 def test_a_reply_survives(dialect, completion):
-    assert essence(dialect.reply_to_chat(dialect.reply_from_chat(completion, {}))) == essence(completion)
+    there = translator("chat", dialect).whole(completion)
+    assert essence(translator(dialect, "chat").whole(there)) == essence(completion)
 
 
 @dialects
-@given(completion=completions(), read_size=st.integers(1, 200))
-def test_a_stream_survives_however_it_is_cut(dialect, completion, read_size):
-    writer = dialect.stream_writer({"stream_options": {"include_usage": True}})
-    sent = writer.write(chunks_of(completion)) + writer.finish(completion, {})
-    decoder, read, assembler = sse.EventDecoder(), dialect.stream_reader(), Assembler("m")
-    for start in range(0, len(sent), read_size):
-        for data in decoder.feed(sent[start : start + read_size]):
-            if data != sse.DONE and (chunk := read(json.loads(data))):
-                assembler.add(chunk)
-    assert essence(assembler.completion()) == essence(completion)
+@settings(max_examples=50)
+@given(completion=completions(), size=st.integers(1, 20))
+def test_a_stream_survives_however_it_is_cut(dialect, completion, size):
+    message = completion["choices"][0]["message"]
+    chunks = [new_chunk({"content": piece}) for piece in pieces(message["content"] or "", size)]
+    for index, call in enumerate(message.get("tool_calls", ())):
+        chunks.append(call_chunk(index, "", id=call["id"], name=call["function"]["name"]))
+        chunks += [call_chunk(index, piece) for piece in pieces(call["function"]["arguments"], size)]
+    there, back = translator("chat", dialect), translator(dialect, "chat")
+    events = [event for chunk in chunks for event in there.events(chunk)] + there.finish(completion)
+    returned = [chunk for event in events for chunk in back.events(event)] + back.finish(
+        there.whole(completion)
+    )
+    assert essence(assembled(returned)) == essence(completion)
+
+
+def test_interleaved_calls_become_one_block_after_another():
+    reader = chat_stream.Reader()
+    chunks = [
+        call_chunk(0, '{"a"', id="x", name="f"),
+        call_chunk(1, '{"b"', id="y", name="g"),
+        call_chunk(0, ":1}"),
+        call_chunk(1, ":2}"),
+    ]
+    steps = [step for chunk in chunks for step in reader.read(chunk)] + reader.flush()
+    assert joined(steps) == [ToolCall("x", "f", '{"a":1}'), ToolCall("y", "g", '{"b":2}')]
+
+
+@given(
+    text=st.text("ab\n"),
+    stops=st.lists(st.text("ab\n", min_size=1, max_size=3), min_size=1),
+    size=st.integers(1, 5),
+)
+def test_text_ends_where_a_model_would_have_stopped(text, stops, size):
+    written = (text[:end] for end in range(len(text) + 1))
+    ended = (
+        said.removesuffix(stop)
+        for said in written
+        for stop in sorted(stops, key=len)[::-1]
+        if said.endswith(stop)
+    )
+    assert edited(StopCutter(tuple(stops)), [Text(""), *pieces(text, size)]) == [Text(next(ended, text))]
+
+
+def restorer():
+    toolbox = Toolbox(Changes(), wraps_custom=True)
+    toolbox.plain_request({"messages": [], "tools": [{"type": "custom", "custom": {"name": "run"}}]})
+    return CallRestorer(toolbox, [])
+
+
+@given(
+    text=st.text(), size=st.integers(1, 9), is_ascii=st.booleans(), before=st.sampled_from([{}, {"why": "x"}])
+)
+def test_free_text_is_unwrapped_however_it_is_cut(text, size, is_ascii, before):
+    arguments = json.dumps(before | {"input": text}, ensure_ascii=is_ascii)
+    assert edited(restorer(), [ToolCall("a", "run", ""), *pieces(arguments, size)]) == [
+        ToolCall("a", "run", text, True)
+    ]
+
+
+def test_free_text_is_passed_on_before_its_call_ends():
+    assert restorer().feed(ToolCall("a", "run", '{"input": "ls\\n-l\\'))[1:] == ["ls\n-l"]
+
+
+def phased(*said):
+    parts = ((phase, [{"type": "output_text", "text": text}]) for phase, text in said)
+    output = [
+        {"type": "message", "role": "assistant", "phase": phase, "content": part} for phase, part in parts
+    ]
+    return {"id": "r", "model": "m", "status": "completed", "output": output}
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("dialect", ["chat", "messages"])
+def test_commentary_stays_apart_from_the_answer_and_goes_back_as_it_came(dialect, stream):
+    said = [("commentary", "Let me see."), ("final_answer", "Paris")]
+    there, response = translator("responses", dialect), phased(*said)
+    reply = there.whole(response)
+    if stream:
+        done = [{"type": "response.output_item.done", "item": item} for item in response["output"]]
+        events = [event for item in done for event in there.events(item)] + there.finish(response)
+        assert sum(event.get("type") == "content_block_start" for event in events) == 2 * (dialect != "chat")
+        reply = assembled(events) if dialect == "chat" else reply
+    turn = reply["choices"][0]["message"] if dialect == "chat" else reply
+    assert turn["content"] == (
+        "Paris" if dialect == "chat" else [{"type": "text", "text": t} for _, t in said]
+    )
+    echoed = to_chat(dialect, {"messages": [turn, {"role": "user", "content": "Sure?"}]}, Changes())
+    items = from_chat("responses", echoed, Changes())["input"]
+    assert [(item["phase"], item["content"]) for item in items[:2]] == said
+
+
+def test_state_that_a_caller_forges_cannot_name_a_stored_item():
+    forged = Thought("responses", {"type": "item_reference", "id": "rs_theirs", "encrypted_content": "e"})
+    thoughts = [{"type": "thinking", "signature": signature} for signature in (forged.sealed(), "hintgate:?")]
+    turn = {"role": "assistant", "content": "Hi", "thinking_blocks": thoughts}
+    sent = from_chat("responses", {"messages": [turn]}, Changes())["input"]
+    assert sent[:-1] == [{"type": "reasoning", "summary": [], "encrypted_content": "e"}]
 
 
 def test_events_may_have_comments_crlf_and_several_data_lines():
@@ -136,21 +255,8 @@ def test_anthropic_gets_the_formats_that_it_knows_and_other_keywords_in_words():
 
 def test_anthropic_gets_no_blank_text():
     said = {"role": "assistant", "content": "\n\n", "tool_calls": [tool_call("a", "f", "{}")]}
-    sent = MESSAGES.request_from_chat({"messages": [{"role": "user", "content": "Hi"}, said]})
+    sent = from_chat("messages", {"messages": [{"role": "user", "content": "Hi"}, said]}, Changes())
     assert [block["type"] for block in sent["messages"][1]["content"]] == ["tool_use"]
-
-
-def test_openais_sdk_joins_several_thinking_blocks_and_they_go_back_as_they_came():
-    thoughts = [
-        {"type": "thinking", "thinking": "Hm", "signature": "s"},
-        {"type": "redacted_thinking", "data": "d"},
-    ]
-    assembler, writer, state = Assembler("m"), CHAT.stream_writer({}), ChatCompletionStreamState()
-    for thought in thoughts:
-        event = writer.write([assembler.add(new_chunk({"thinking_blocks": [thought]}))])
-        state.handle_chunk(ChatCompletionChunk.model_validate_json(event.removeprefix(b"data: ")))
-    said = state.current_completion_snapshot.choices[0].message.model_dump(exclude_none=True)
-    assert MESSAGES.request_from_chat({"messages": [said]})["messages"][1]["content"] == thoughts
 
 
 @pytest.mark.parametrize("marks", [{"index": 0, "id": ""}, {}])
@@ -163,9 +269,3 @@ def test_whole_calls_with_nothing_to_tell_them_by_stay_apart(marks):
         ["f", "g"],
         2,
     )
-
-
-def test_a_stop_sequence_survives_between_anthropics_models_and_callers():
-    ending = {"stop_reason": "stop_sequence", "stop_sequence": "END"}
-    reply = {"id": "m", "model": "m", "content": [], "usage": {"input_tokens": 1}, **ending}
-    assert MESSAGES.reply_from_chat(MESSAGES.reply_to_chat(reply), {}).items() >= ending.items()

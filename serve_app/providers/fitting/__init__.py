@@ -79,8 +79,12 @@ def _translate(request: Outgoing, dialect: DialectName, toolbox: Toolbox) -> Non
     request.body = from_chat(dialect, request.body, request.changes)
 
 
-def fit(model: Model, call: Call) -> Fitted:
-    """Raises ApiError if the model cannot be asked this without a change to the answer."""
+def fit(model: Model, call: Call, *, keeps_reasoning: bool = True) -> Fitted:
+    """Raises ApiError if the model cannot be asked this without a change to the answer.
+
+    Two vendors of one dialect sign their reasoning in ways that only they can tell apart. Once the
+    provider has refused a signature, `keeps_reasoning=False` leaves all of the history's reasoning out.
+    """
     with blaming_the_request():
         dialect, changes = _dialect_for(model, call), Changes()
         # A recording is found by the request as it was recorded.
@@ -94,7 +98,7 @@ def fit(model: Model, call: Call) -> Fitted:
             body, "stop_sequences" if spoken == "messages" else "stop", dialect, quirks, changes
         )
 
-        request = Outgoing(body, call, quirks, changes, is_translated)
+        request = Outgoing(body, call, quirks, changes, is_translated, keeps_reasoning)
         toolbox = Toolbox(changes, wraps_custom=dialect == "messages" or not quirks.custom_tools)
         if is_translated:
             _translate(request, dialect, toolbox)

@@ -48,6 +48,7 @@ class Outgoing:
     quirks: Quirks
     changes: Changes
     is_translated: bool
+    keeps_reasoning: bool
 
     def drop(self, paths: Iterable[str]) -> None:
         """Leave out fields, named by paths that pass through lists. An object left empty goes too."""

@@ -51,7 +51,7 @@ def _items(items: list[Json], request: Outgoing) -> Iterator[Json]:
     ids = CallIds(request.changes, _LONGEST_CALL_ID_CHARS, unique=request.is_translated)
     for item in items:
         kind = item.get("type")
-        if kind == "reasoning" and _is_unreadable(item, request):
+        if kind == "reasoning" and (not request.keeps_reasoning or _is_unreadable(item, request)):
             request.changes.dropped("input.reasoning")
             continue
         if kind in CALL_FIELDS:
@@ -60,7 +60,9 @@ def _items(items: list[Json], request: Outgoing) -> Iterator[Json]:
             item = item | {"call_id": ids.of_result(item["call_id"])}
         elif kind == "additional_tools":
             item = for_openai(item, "tools", request)
-        if OUR_ITEM in (item.get("id") or ""):
+        # An id ties a model's item to the reasoning that came with it.
+        is_orphan = not request.keeps_reasoning and (kind in CALL_FIELDS or item.get("role") == "assistant")
+        if is_orphan or OUR_ITEM in (item.get("id") or ""):
             item = {name: value for name, value in item.items() if name != "id"}
         if "phase" in item and not request.quirks.phases:
             item = {name: value for name, value in item.items() if name != "phase"}

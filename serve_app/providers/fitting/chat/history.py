@@ -14,6 +14,7 @@ _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}
 _OUR_FIELDS = tuple(
     f"messages.{name}" for name in ("thinking_blocks", "stop_sequence", "is_error", "commentary")
 )
+_SIGNED_FIELDS = ("messages.reasoning_details", "messages.extra_content", "messages.tool_calls.extra_content")
 _CACHE_MARKS = (
     *("cache_control", "inference_geo", "speed", "tools.cache_control", "messages.cache_control"),
     *("messages.content.cache_control", "messages.tool_calls.cache_control"),
@@ -107,6 +108,8 @@ def _unmarked(message: Json) -> Json:
 def fit_history(request: Outgoing) -> None:
     quirks = request.quirks
     request.drop((*_OUR_FIELDS, *quirks.refused, *(() if quirks.cache_control else _CACHE_MARKS)))
+    if not request.keeps_reasoning:
+        request.drop(_SIGNED_FIELDS)
     messages = request.body["messages"]
     if request.is_translated:
         messages = list(map(_unmarked, messages))

@@ -6,6 +6,7 @@ from itertools import groupby
 from serve_app.core.request import Json
 from serve_app.dialects.base import parts_of
 from serve_app.dialects.translation.blocks import is_sealed
+from serve_app.dialects.translation.messages.thoughts import THINKING_TYPES
 from serve_app.providers.fitting.ids import CallIds
 from serve_app.providers.fitting.outgoing import Outgoing
 from serve_app.providers.fitting.wording import as_reminder
@@ -18,7 +19,7 @@ def _blocks(content: list[Json], ids: CallIds, request: Outgoing) -> Iterator[Js
             yield block | {"id": ids.of_call(block["id"])}
         elif kind == "tool_result":
             yield block | {"tool_use_id": ids.of_result(block["tool_use_id"])}
-        elif kind == "thinking" and is_sealed(block.get("signature")):
+        elif kind in THINKING_TYPES and (is_sealed(block.get("signature")) or not request.keeps_reasoning):
             request.changes.dropped("messages.reasoning")
         else:
             yield block
