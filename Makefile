@@ -1,8 +1,9 @@
 PYTHON ?= python3
 CONFIG ?= configs/local.yaml
 BIN := .venv/bin
+AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
 
-.PHONY: install run test test-models test-long lint bench pins k8s
+.PHONY: install run test test-models test-long agents test-agents lint bench pins k8s
 
 install: .venv/installed
 
@@ -26,6 +27,16 @@ test-models: install
 # Several nodes, autoscaling, a three-minute stream and a 20-minute soak.
 test-long: install
 	$(BIN)/pytest -m long -s
+
+agents: .clients/installed
+
+.clients/installed: Makefile
+	npm install --prefix .clients --no-save --no-package-lock --no-audit --no-fund $(AGENTS)
+	touch $@
+
+# The real Claude Code and Codex, through the served graph to scripted vendors.
+test-agents: install agents
+	$(BIN)/pytest tests/agents -m agents -s --tb=short
 
 lint: install
 	$(BIN)/ruff check .

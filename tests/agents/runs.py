@@ -1,0 +1,78 @@
+"""One client doing the task once, and what the vendors saw of it."""
+
+import json
+import re
+import uuid
+from dataclasses import dataclass, field
+
+from tests.agents import task
+
+_VARYING = {
+    "folder": r"run[0-9a-f]{8}",
+    "uuid": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+    "device": r'(?<=device_id\\":\\")[0-9a-f]{64}',
+    "start": r'(?<=turn_started_at_unix_ms\\":)\d+',
+    "duration": r"(?<=Wall time )[\d.]+",
+    "date": r"\b\d{4}-\d\d-\d\d\b",
+}
+"""All that differs between two runs of one client, apart from the order of Codex's `client_metadata`."""
+
+
+@dataclass
+class Run:
+    model: str
+    """The name that the client sent."""
+    last_words: str
+    wrong_files: list
+    exchanges: list
+    receipts: list = field(default_factory=list)
+    side_runs_usd: float = 0
+
+    @property
+    def bill_usd(self):
+        return sum(exchange.cost_usd for exchange in self.exchanges)
+
+    def assert_done(self):
+        # A refusal comes first, since a client may retry without a word and still finish.
+        assert {exchange.refusal for exchange in self.exchanges} - {None} == set()
+        assert self.last_words == task.FINISHED
+        assert self.wrong_files == []
+
+    def bodies(self, model):
+        """As indented JSON in the order sent, with `model` for the client's name and all that varies masked."""
+        uuids = {}
+
+        def numbered(found):
+            """So that ids which were equal must stay equal."""
+            return f"<uuid {uuids.setdefault(found[0], len(uuids))}>"
+
+        for exchange in self.exchanges:
+            body = json.loads(exchange.raw)
+            if "client_metadata" in body:
+                body["client_metadata"] = dict(sorted(body["client_metadata"].items()))
+            text = json.dumps(body, indent=1).replace(self.model, model)
+            for name, pattern in _VARYING.items():
+                text = re.sub(pattern, numbered if name == "uuid" else f"<{name}>", text)
+            yield text
+
+
+def run_task(client, url, model, vendors, folder, script):
+    """In a new workspace, with the vendors' caches cold."""
+    workspace = folder / f"run{uuid.uuid4().hex[:8]}" / "work"
+    workspace.parent.mkdir()
+    for vendor in vendors:
+        vendor.reset(script)
+    last_words = client.run(url, model, task.prepare(workspace), workspace)
+    exchanges = [exchange for vendor in vendors for exchange in vendor.requests]
+    return Run(model, last_words, task.wrong_files(workspace), exchanges)
+
+
+def first_difference(run, other, model):
+    """None if the vendors were sent the same bodies. A full comparison of these would fill many screens."""
+    if len(run.exchanges) != len(other.exchanges):
+        return f"{len(run.exchanges)} requests against {len(other.exchanges)}"
+    for turn, bodies in enumerate(zip(run.bodies(model), other.bodies(model), strict=True)):
+        for number, (line, other_line) in enumerate(zip(*map(str.splitlines, bodies), strict=True)):
+            if line != other_line:
+                return f"turn {turn}, line {number}: {line.strip()[:300]} against {other_line.strip()[:300]}"
+    return None
