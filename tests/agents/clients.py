@@ -63,6 +63,7 @@ class Codex:
             f'model_providers.g={{name="g",base_url="{url}/v1",env_key="KEY",wire_api="responses"}}',
             "web_search=disabled",
             "analytics.enabled=false",
+            "features.plugins=false",  # Or it asks GitHub and ChatGPT for plugins as it starts.
             "check_for_update_on_startup=false",
         ]
         arguments = ["exec", "--skip-git-repo-check", "--sandbox", "workspace-write", "--model", model]
