@@ -1,8 +1,5 @@
 """The gateway's settings for these tests: a kind for each client and case, so that none learns from another."""
 
-from typing import get_args
-
-from serve_app.providers.quirks import Server
 from tests.agents.clients import ClaudeCode, Codex
 from tests.agents.stand_ins import ClaudeCodeStandIn, CodexStandIn
 from tests.support.vendors import Anthropic, DeepSeek, Gemini, Groq, OpenAI, Price, Vllm
@@ -49,8 +46,6 @@ def settings(vendors):
     models |= {
         name: vendors[vendor].model(model, api="openai") for name, (vendor, model) in CHAT_MODELS.items()
     }
-    if "deepseek" not in get_args(Server):  # Or the cluster would not start for any case.
-        del models["deepseek"]["server"]
     kinds = dict(kind for client in (*REAL_CLIENTS, *STAND_INS.values()) for kind in _kinds(client))
     return {
         "models": models,
