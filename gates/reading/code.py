@@ -85,7 +85,3 @@ def python_blocks(text: str, needed: Iterable[str] = ()) -> list[str]:
         return [whole]
     blocks = _blocks(text)
     return _without_examples(blocks, needed) if len(blocks) > 1 else blocks or [text]
-
-
-def code_in(text: str) -> str:
-    return "\n".join(python_blocks(text))
