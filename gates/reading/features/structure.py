@@ -13,6 +13,7 @@ from gates.reading import code, json_text, numerals
 from gates.reading.features.scanning import Feature, ends, numbers_in, share, words_in
 
 _FENCED = re.compile(r"^```(\w*+)[^\n]*+\n(.*?)(?:^```|\Z)", re.DOTALL | re.MULTILINE)
+_MAY_BE_JSON = re.compile(r"\ufeff?\s*+(?:[-\d\"`~\[{]|true|false|null)")
 _PLACEHOLDER = re.compile(r"TODO|NotImplemented|^\s*(?:pass|\.\.\.)$", re.MULTILINE)
 
 
@@ -46,6 +47,9 @@ class _Source:
 
 
 def of_values(request: Request, answer: Answer, question: str) -> Iterator[Feature]:
+    if not answer.tool_calls and not _MAY_BE_JSON.match(answer.text):
+        yield "broken_json", False
+        return
     try:
         values = list(islice(json_text.leaves(json_text.documents(answer)), 200))
     except (ValueError, ArithmeticError, RecursionError):
