@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -135,7 +136,8 @@ def test_it_is_ready_only_at_the_serving_clusters_size_and_a_second_signal_cuts(
         reply = pool.submit(Client(gateway.url), stuck)
         eventually(lambda: stuck.cheap)
         gateway.process.send_signal(signal.SIGINT)
-        eventually(lambda: "Stopping" in gateway.terminal)
+        eventually(lambda: Client(gateway.url).post("/v1/chat/completions", json={}).status == 503)
+        time.sleep(0.3)  # Any sooner, it is taken for an echo of the first.
         gateway.process.send_signal(signal.SIGINT)
         assert gateway.process.wait(120) == 0
         assert isinstance(reply.exception(), httpx.TransportError)

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -17,6 +18,8 @@ import httpx
 from serve_app.core.errors import UserError
 
 _LAST_LINES = 20
+_ECHO_S = 0.2
+"""Wrappers such as `timeout` deliver one signal twice: to the process, and to its group."""
 
 
 def quiet_environment(home: Path, base: Mapping[str, str]) -> dict[str, str]:
@@ -73,15 +76,16 @@ class _Stopper:
     def __init__(self, ray: subprocess.Popen[str]) -> None:
         self._ray = ray
         self.was_asked = False
+        self._asked_at = 0.0
 
     def __call__(self, number: int, frame: object) -> None:
         if not self.was_asked:
-            self.was_asked = True
+            self.was_asked, self._asked_at = True, time.monotonic()
             assert self._ray.stdin
             self._ray.stdin.close()
             with suppress(OSError):  # The terminal may be gone.
                 print("Stopping once the requests in flight are done. Ctrl-C again cuts them.", flush=True)
-        elif number != signal.SIGHUP:  # A closing terminal sends it twice.
+        elif number != signal.SIGHUP and time.monotonic() - self._asked_at > _ECHO_S:
             self._ray.send_signal(signal.SIGINT)
 
 

@@ -7,6 +7,7 @@ import secrets
 import shlex
 import subprocess
 from importlib.metadata import version
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -18,6 +19,7 @@ from bench.gateway import BIN, ROOT, eventually, free_port, running
 from k8s import generate
 from serve_app.config.serve_file import settings_in
 from serve_app.core.errors import UserError
+from serve_app.deployments import succession
 from serve_app.deployments.graph import LONGEST_REQUEST_S
 from tests.support import needs
 from tests.support.pairs import write_config
@@ -97,6 +99,32 @@ def test_a_failed_check_keeps_its_pod_and_its_log_and_holds_the_rollout(service,
         assert container.wait(20) == 1
         sleep.kill()
     assert subprocess.run([*command[:-1], write_config(tmp_path, {})], env=environment).returncode == 0
+
+
+def test_a_new_deployment_is_held_to_the_serving_size_until_it_gets_there(service, monkeypatch):
+    def decide(running, state):
+        context = SimpleNamespace(
+            app_name="hintgate",
+            deployment_name="Router",
+            current_num_replicas=running,
+            capacity_adjusted_max_replicas=48,
+            policy_state=state,
+        )
+        return succession.starting_at_the_serving_size(lambda _: (2, {}))(context)
+
+    monkeypatch.setenv("HINTGATE_SERVING_CLUSTER", f"http://127.0.0.1:{free_port()}")
+    assert decide(0, {})[0] == 2  # The first cluster has none to ask.
+    monkeypatch.setattr(succession, "_replicas_at", lambda _: {("hintgate", "Router"): 29})
+    state, decisions = {}, []
+    for running in (0, 5, 29, 0):
+        wanted, state = decide(running, state)
+        decisions.append(wanted)
+    assert (decisions, decide(3, {})[0]) == ([29, 29, 2, 2], 2)
+
+    address = f"HINTGATE_SERVING_CLUSTER=http://{service['metadata']['name']}-head-svc:8265"
+    assert address in (K8S / "kustomization.yaml").read_text()
+    for deployment in yaml.safe_load(service["spec"]["serveConfigV2"])["applications"][0]["deployments"]:
+        assert deployment["autoscaling_config"]["policy"]["policy_function"].endswith(":by_load")
 
 
 def test_promtool_passes_the_rules():
