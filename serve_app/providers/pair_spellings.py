@@ -83,14 +83,14 @@ def _from_content(content: Any, place: str) -> Json:
     return {"text": text, **pick(calls_and_thinking(parts), "tool_calls")}
 
 
-def _call(call: Any, place: str) -> Json:
-    """Calls may be recorded as chat has them, or as bare `{name, arguments}`."""
-    if "custom" in call:
-        return dict(call)
-    function = call.get("function", call)
-    spellings = pick(function, "arguments", "input", "args", "parameters")
+def _call(call: Json, place: str) -> Json:
+    """With its arguments under that name, which is where `Recorded` looks."""
+    function = call.get("function") or call.get("custom") or call
     if not isinstance(function.get("name"), str):
         raise invalid(place, "has a call with no `name`")
+    if "custom" in call or "arguments" in function:
+        return call
+    spellings = pick(function, "input", "args", "parameters")
     return pick(call, "id") | {"name": function["name"], "arguments": next(iter(spellings.values()), "")}
 
 
