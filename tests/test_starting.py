@@ -80,6 +80,11 @@ def recorded(gateway, query):
         return ledger.execute(query).fetchall()
 
 
+def assert_one_call_is_on_record_as_estimated(gateway):
+    [(row,)] = recorded(gateway, "select receipt from requests")
+    assert (json.loads(row)["estimated"], json.loads(row)["cost_usd"] > 0) == (True, True)
+
+
 def test_a_signal_lets_requests_streams_and_shadows_finish_and_records_them(provider):
     with hintgate_run(config_for(provider)) as gateway, ThreadPoolExecutor() as pool:
         assert f"curl {gateway.url}/v1/chat/completions" in gateway.terminal
@@ -119,7 +124,7 @@ def serving_cluster(**replicas):
         server.shutdown()
 
 
-def test_it_is_ready_only_at_the_serving_clusters_size_and_a_second_signal_cuts(provider):
+def test_it_is_ready_only_at_the_serving_clusters_size_and_a_second_signal_cuts_on_record(provider):
     config = config_for(provider)
     del config["controller_options"], config["applications"][0]["runtime_env"]  # Serve's other proxy.
     with (
@@ -140,8 +145,20 @@ def test_it_is_ready_only_at_the_serving_clusters_size_and_a_second_signal_cuts(
         time.sleep(0.3)  # Any sooner, it is taken for an echo of the first.
         gateway.process.send_signal(signal.SIGINT)
         assert gateway.process.wait(120) == 0
-        assert isinstance(reply.exception(), httpx.TransportError)
+        assert reply.exception() or reply.result().status >= 500
+        assert_one_call_is_on_record_as_estimated(gateway)
         assert psutil.wait_procs(processes, 30)[1] == []
+
+
+def test_what_a_plain_serve_run_cuts_is_on_record(provider):
+    with serving(config_for(provider), {}) as gateway, ThreadPoolExecutor() as pool:
+        stuck, processes = provider.script(HANG), family(gateway.process)
+        pool.submit(Client(gateway.url), stuck)
+        eventually(lambda: stuck.cheap)
+        gateway.process.terminate()
+        assert psutil.wait_procs(processes, 120)[1] == []
+        gateway.hintgate("flush", "--config", "config.yaml")
+        assert_one_call_is_on_record_as_estimated(gateway)
 
 
 def test_a_start_that_fails_inside_ray_ends_with_its_cause(provider):
