@@ -102,11 +102,11 @@ def test_a_failed_check_keeps_its_pod_and_its_log_and_holds_the_rollout(service,
 
 
 def test_a_new_deployment_is_held_to_the_serving_size_until_it_gets_there(service, monkeypatch):
-    def decide(running, state):
+    def decide(replicas, state):
         context = SimpleNamespace(
             app_name="hintgate",
             deployment_name="Router",
-            current_num_replicas=running,
+            current_num_replicas=replicas,
             capacity_adjusted_max_replicas=48,
             policy_state=state,
         )
@@ -116,8 +116,8 @@ def test_a_new_deployment_is_held_to_the_serving_size_until_it_gets_there(servic
     assert decide(0, {})[0] == 2  # The first cluster has none to ask.
     monkeypatch.setattr(succession, "_replicas_at", lambda _: {("hintgate", "Router"): 29})
     state, decisions = {}, []
-    for running in (0, 5, 29, 0):
-        wanted, state = decide(running, state)
+    for replicas in (0, 5, 29, 0):
+        wanted, state = decide(replicas, state)
         decisions.append(wanted)
     assert (decisions, decide(3, {})[0]) == ([29, 29, 2, 2], 2)
 
