@@ -10,6 +10,7 @@ import sqlalchemy as sql
 
 from bench.gateway import eventually, serving, shipped_config
 from tests.agents import cases, task
+from tests.agents.relay import Relay
 from tests.agents.runs import run_task
 from tests.support.provider import PROVIDER_KEY
 from tests.support.vendors import Anthropic, DeepSeek, Gemini, Groq, OpenAI, Vllm
@@ -74,7 +75,9 @@ def served(gateway, vendors, folder):
     @functools.cache
     def run(client, case, spoiled=frozenset()):
         kind, since = cases.kind_name(client, case), time.time()
-        run = run_task(client, gateway.url, f"auto/{kind}", vendors.values(), folder, task.coder(spoiled))
+        with Relay(gateway.url) as relay:
+            run = run_task(client, relay.url, f"auto/{kind}", vendors.values(), folder, task.coder(spoiled))
+        run.gateway_errors = relay.errors
         if run.last_words == task.FINISHED:
             with suppress(TimeoutError):  # A test that needs the receipts says how many are missing.
                 eventually(lambda: len(column("id", "requests", kind, since)) >= task.TURNS)

@@ -25,6 +25,7 @@ class Run:
     last_words: str
     wrong_files: list
     exchanges: list
+    gateway_errors: list = field(default_factory=list)
     receipts: list = field(default_factory=list)
     side_runs_usd: float = 0
 
@@ -33,10 +34,16 @@ class Run:
         return sum(exchange.cost_usd for exchange in self.exchanges)
 
     def assert_done(self):
-        # A refusal comes first, since a client may retry without a word and still finish.
-        assert {exchange.refusal for exchange in self.exchanges} - {None} == set()
-        assert self.last_words == task.FINISHED
-        assert self.wrong_files == []
+        # Errors come first, since a client may retry without a word and still finish.
+        refusals = {
+            f"{exchange.body.get('model')}: {exchange.refusal}"
+            for exchange in self.exchanges
+            if exchange.refusal
+        }
+        assert not refusals, f"vendors refused: {sorted(refusals)[:5]}"
+        assert not self.gateway_errors, f"the gateway answered: {self.gateway_errors[:3]}"
+        assert self.last_words == task.FINISHED, self.last_words
+        assert not self.wrong_files, f"wrong files: {self.wrong_files}"
 
     def bodies(self, model):
         """As indented JSON in the order sent, with `model` for the client's name and all that varies masked."""

@@ -3,9 +3,11 @@
 import copy
 import json
 
+import httpx
 import pytest
 
 from tests.agents import cases, task
+from tests.agents.relay import Relay
 from tests.agents.runs import first_difference, run_task
 
 _FREE_FORM = ("input_schema", "parameters", "client_metadata")
@@ -32,6 +34,16 @@ def test_a_client_does_the_task_with_a_warm_cache(client, direct):
 
 def test_two_runs_send_the_same_bodies(client, direct):
     assert first_difference(direct(client), direct(client, 2), client.strong) is None
+
+
+def test_the_relay_and_a_kinds_name_change_nothing_else(client, direct, vendors, folder):
+    vendor = vendors[client.vendor]
+    with Relay(vendor.url) as relay:
+        run = run_task(client, relay.url, cases.kind_name(client, "strong"), [vendor], folder, task.coder())
+        assert relay.errors == []
+        httpx.get(f"{relay.url}/v1/nothing")
+        assert len(relay.errors) == 1
+    assert first_difference(run, direct(client), client.strong) is None
 
 
 def test_a_change_in_the_order_of_fields_is_a_difference(direct):
