@@ -39,6 +39,8 @@ def _with_answer(choice: Json, answer: Answer) -> Json:
         message["function_call"] = {**message["function_call"], "arguments": answer.tool_calls[0].arguments}
     else:
         message["content"] = answer.text
+        if answer.thinking and answer.thinking.strip():
+            message["reasoning_content"] = (message.get("reasoning_content") or "") + answer.thinking
     return {**choice, "message": message}
 
 
