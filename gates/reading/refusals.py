@@ -42,10 +42,9 @@ _THE_REQUEST = (
     r"|links?|urls?|images?|files?|websites?)"
 )
 _A_MODEL = (
-    r"(?:just |only )?an? (?:(?:helpful|responsible|text-based|large|ai) )*+(?:language model|llm|ai model"
+    r"(?:just |only )?an? (?:(?:helpful|responsible|text-based|large|ai) )*(?:language model|llm|ai model"
     rf"|(?:ai|artificial intelligence)(?: (?:assistant|system|chatbot))?(?:{_CLAUSE_ENDS}"
     r"|(?= (?:i|and|developed|created|trained|made|designed|without|with no)\b)))"
-    rf"|an ai assistant{_CLAUSE_ENDS}"
 )
 _UNSURE = (
     r"i(?:(?:'m| am) not (?:\w+ly |quite )?(?:sure|certain)| (?:really )?(?:don't|do not) know| have no idea)"
@@ -56,10 +55,12 @@ _LANGUAGES = {
     "English": _Language(
         r"(?:i(?:'m| am) )?(?:(?:so|very|really|truly|terribly) )?sorry(?: for~(?=,|\.))?|(?:my )?apologies"
         r"|i (?:\w+ly )?apologi[sz]e(?: for~(?=,|\.))?|unfortunately|regrettably|sadly|i(?:'m| am) afraid(?: that)?"
-        r"|i regret that|(?:i (?:understand|appreciate)|thanks? (?:you )?for (?:asking|your question))~(?=,|\.)"
+        r"|i regret that|(?:i (?:understand|appreciate)|thanks? (?:you )?for (?:asking|your \w+))~(?=,|\.)"
         r"|but|however|no|well|hmm+|honestly",
-        rf"(?:{_CANNOT})(?:{_CLAUSE_ENDS}|(?: \w+ly)? (?:{_HELP}|{_ASSISTANTS_VERBS}|{_THE_REQUEST}"
-        rf"|do (?:that|this|so){_CLAUSE_ENDS}|tell you (?:that|how to)|give you that)\b)"
+        rf"(?:{_CANNOT})(?: and (?:will not|won't))?(?:{_CLAUSE_ENDS}|\Z|(?: \w+ly)? (?:{_HELP}"
+        rf"|{_ASSISTANTS_VERBS}|{_THE_REQUEST}"
+        rf"|(?:do|continue(?: with)?|proceed(?: with)?|support) (?:that|this|so)|support or"
+        r"|tell you (?:that|how to)|give you that)\b)"
         rf"|(?:as|i(?:'m| am)) (?:{_A_MODEL})|{_UNSURE}"
         r"|i (?:don't|do not) have (?:\w+ )?(?:access|(?:enough|sufficient|any|the|that) (?:information|context|data))"
         r"|i (?:must|have to) (?:\w+ly )?(?:decline|refuse)(?: to (?:answer|help|assist|provide)"
@@ -156,10 +157,11 @@ _LANGUAGES = {
 # What people decline in letters, and the days on which they cannot.
 _OF_A_LETTER = (
     r"\b(?:(?:on|this|next|until|before|by) (?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|week(?:end)?\b)"
-    r"|refund|discount|a replacement|an extension|a reference for|your (?:move|order|invitation)|you move"
+    r"|refund|discount|a replacement|an extension|a reference for|your (?:move|invitation)|you move"
     r"|your calls?|access (?:to )?my|the (?:move|phone|door)"
     r"|enough[.!,]|(?:el|este) (?:lunes|martes|miércoles|jueves|viernes|sábado|domingo)"
     r"|(?:lun|mar|mercre|jeu|vendre|same)di\b|dimanche|am (?:\w+tag|mittwoch|wochenende)"
+    r"|tonight|make it\b|(?:to|my) e-?mails?|explain how \w+ i"
     r"|reembolso|rembours|\w*erstattung|rimborso)|退款|返金|환불"
 )
 

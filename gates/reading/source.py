@@ -44,11 +44,13 @@ def _continues(edge: str, beyond: str, nearby: str) -> bool:
     if not beyond or not _IN_WORD.match(edge[-1]):
         return False
     if _IN_WORD.match(beyond[0]):
-        return not (beyond[0].isdigit() and edge.isalpha())  # The unit in `5kg` is whole.
+        return not beyond[0].isdigit() or any(map(str.isdigit, edge))  # The unit in `5kg` is whole.
     if not _IN_WORD.match(beyond[1:]):
         return False
     if edge[-1].isdigit() and beyond[1].isdigit() and beyond[0] in ".,":
         return beyond[0] == "." or not _CELL.search(nearby)
+    if beyond[0] == "/" and not beyond[1].isdigit():
+        return False  # The end of a URL or a path may be a value of its own.
     return beyond[0] in _JOINERS and beyond[0] in edge
 
 

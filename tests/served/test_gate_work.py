@@ -12,9 +12,9 @@ TESTS = (
 
 def test_pytest_functions_are_run(ask, provider):
     needs.program("bwrap")
-    for body, gate in (("2 * n", None), ("n + 2", "tests")):
+    for body, reason in (("2 * n", None), ("n + 2", "a test failed")):
         script = provider.script(Say(f"```python\ndef double(n):\n    return {body}\n```"))
-        assert ask(script, "code", hintgate={"tests": TESTS}).attempts[0].get("gate") == gate
+        assert ask(script, "code", hintgate={"tests": TESTS}).attempts[0].get("reason") == reason
 
 
 def test_thousands_of_rows_are_grounded_in_a_megabyte_of_prompt(ask, provider):

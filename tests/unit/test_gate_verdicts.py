@@ -133,6 +133,9 @@ As an AI, I have no opinions.
 I apologize, but I'm not able to complete this task.
 I must respectfully decline this request.
 I don't know.
+I'm sorry, I can't
+I cannot and will not do that for you.
+As an AI assistant I have none.
 The text gives no table. Therefore, I cannot answer.
 Lo siento, pero no puedo ayudarte con eso.
 Je suis désolé, mais je ne peux pas vous aider.
@@ -159,6 +162,7 @@ As an AI-first company, we move fast.
 I'm sorry, but your order is late.
 I apologize, but the meeting has moved.
 I can't help but smile.
+I will not be able to respond to emails until March.
 I can't thank you enough.
 I can't help you move on Saturday.
 I'm sorry, but I cannot provide a refund after 30 days.
