@@ -1,9 +1,11 @@
 """Running untrusted Python under bubblewrap: no network, no host files, bounded resources."""
 
 import asyncio
+import fcntl
 import os
 import shutil
-from contextlib import ExitStack, suppress
+import subprocess
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin"
@@ -38,23 +40,33 @@ class Sandbox:
             *(_find("python3", _SYSTEM_PATH), "-I", "-S", "-c"),
         ]
 
-    async def _start(self, program: str, library: int | None) -> asyncio.subprocess.Process:
-        with ExitStack() as stack:
+    def _start(self, program: str, stdin: bytes, library: int | None) -> subprocess.Popen[bytes]:
+        # Not the event loop's own subprocesses: to pass a file, uvloop forks the whole replica, threads and all.
+        with ExitStack() as files:
+            given = files.enter_context(
+                os.fdopen(os.memfd_create("stdin", os.MFD_ALLOW_SEALING | os.MFD_CLOEXEC), "w+b")
+            )
+            given.write(stdin)
+            given.seek(0)
+            # The program could otherwise fill memory by writing to its input.
+            fcntl.fcntl(given, fcntl.F_ADD_SEALS, fcntl.F_SEAL_WRITE | fcntl.F_SEAL_GROW)
             descriptors = []
             if library is not None:
                 # Opened anew, since each reader needs its own position in the file.
-                descriptors.append(os.open(f"/proc/self/fd/{library}", os.O_RDONLY))
-                stack.callback(os.close, descriptors[0])
-            return await asyncio.create_subprocess_exec(
+                descriptors.append(files.enter_context(Path(f"/proc/self/fd/{library}").open("rb")).fileno())
+            command = [
                 *self._as_unprivileged_user(),
                 self._bubblewrap,
                 *(word for number in descriptors for word in ("--ro-bind-data", str(number), _LIBRARY)),
                 *self._arguments,
                 program,
                 *(_LIBRARY for _ in descriptors),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.STDOUT,
+            ]
+            return subprocess.Popen(
+                command,
+                stdin=given,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
                 pass_fds=descriptors,
                 cwd="/",
                 env={},
@@ -65,22 +77,18 @@ class Sandbox:
 
         `library` is the descriptor of a zip file, whose path in the sandbox is the program's argument.
         """
-        process = await self._start(program, library)
-        assert process.stdin is not None
-        assert process.stdout is not None
+        process, output = self._start(program, stdin, library), asyncio.StreamReader()
         try:
-            async with asyncio.timeout(self._timeout_s):
-                process.stdin.write(stdin)
-                process.stdin.close()
-                return await process.stdout.readexactly(_MAX_OUTPUT_BYTES)
+            protocol = asyncio.StreamReaderProtocol(output)
+            pipe, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, process.stdout)
+            with closing(pipe):
+                async with asyncio.timeout(self._timeout_s):
+                    return await output.readexactly(_MAX_OUTPUT_BYTES)
         except asyncio.IncompleteReadError as ended:
             return ended.partial
         finally:
-            # bubblewrap holds the pipe, so at its end the sandbox is gone already.
-            if not process.stdout.at_eof():
-                with suppress(ProcessLookupError):
-                    process.kill()
-            await process.communicate()
+            process.kill()
+            await asyncio.to_thread(process.wait)
 
     @staticmethod
     def _as_unprivileged_user() -> list[str]:

@@ -76,9 +76,9 @@ class Outcomes:
 
 def main() -> None:
     job = json.load(sys.stdin)
-    report, quiet = os.dup(1), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(quiet, 1)
-    os.dup2(quiet, 2)
+    report, quiet = os.dup(1), os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):  # The input holds the token, and could be read again.
+        os.dup2(quiet, descriptor)
     sys.path += sys.argv[1:]
     del sys.argv[1:]
 
