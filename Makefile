@@ -11,7 +11,7 @@ install: .venv/installed
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt \
-		--editable '.[local,postgres,tune,dev]'
+		--editable '.[local,postgres,dev]'
 	touch $@
 
 run: install

@@ -52,6 +52,7 @@ def hintgate(provider_url: str, **variables: str) -> Iterator[Gateway]:
     for model in args["models"].values():
         model["base_url"] = f"{provider_url}/v1"
     args["keys"]["backend"]["budget"] = {"usd": 1e6, "per": "day"}
+    args["kinds"]["default"]["mode"] = "cascade"
     # The cheap model always fails for these two, so a planner that learned would stop asking it.
     args["kinds"] |= {
         "plain": {"learn": False, "hint": {"enabled": False}},

@@ -50,7 +50,10 @@ def _config(cheap_url: str, model: str, pairs: Path) -> Any:
             "cheap": cheap | {"price": {"input": 0.2, "output": 1.2}},
             "strong": strong | {"price": {"input": 2, "output": 12}},
         },
-        "kinds": {"default": {"cheap": "cheap", "strong": "strong", "learn": False}, **_KINDS},
+        "kinds": {
+            "default": {"cheap": "cheap", "strong": "strong", "mode": "cascade", "learn": False},
+            **_KINDS,
+        },
         "aliases": {},
     }
     return config

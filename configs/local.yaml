@@ -19,7 +19,8 @@ applications:
           quantization: Q4_0
           price: {input: 2, output: 12}
       kinds:
-        default: {cheap: smol-360m, strong: smol-1.7b}
+        # `cascade` trusts the gates, so the first request shows it at work. The default, `auto`, proves itself first.
+        default: {cheap: smol-360m, strong: smol-1.7b, mode: cascade}
         maths: {gates: [truncated, empty_or_hedged, arithmetic]}
       allow_anonymous: true
 

@@ -247,7 +247,10 @@ def test_a_real_ollama_works_behind_the_gateway(tmp_path, provider):
             },
             "strong": {"api": "openai", "model": "strong", "base_url": provider.url, "price": price},
         },
-        "kinds": {"default": {"cheap": "smol", "strong": "strong"}, "hinted": {"hint": hint, "gates": []}},
+        "kinds": {
+            "default": {"cheap": "smol", "strong": "strong", "mode": "cascade"},
+            "hinted": {"hint": hint, "gates": []},
+        },
         "aliases": {},
     }
     with running([ollama, "serve"], tmp_path / "log", env=environment), serving(config, {}) as gateway:

@@ -41,6 +41,8 @@ class Judgement(Struct, frozen=True):
     """The answer to serve instead. Where its text had to be JSON, any thinking is in `thinking`."""
     risk: float | None = None
     passed: tuple[str, ...] = ()
+    features: dict[str, float] | None = None
+    """Of an answer that passed, if they were asked for."""
 
 
 def _without_thinking(answer: Answer) -> Answer:

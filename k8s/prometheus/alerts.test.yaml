@@ -28,3 +28,21 @@ tests:
         eval_time: 60m
         exp_alerts:
           - exp_annotations: {summary: Records are waiting in a spool; losing its node would lose them.}
+  - interval: 1m
+    input_series:
+      - {series: 'ray_hintgate_kind_state{kind="title", state="live"}', values: 1x30 0x30}
+      - {series: 'ray_hintgate_kind_state{kind="chat", state="live"}', values: 0x30 1x30}
+      - {series: 'ray_hintgate_kind_state{kind="essay", state="live"}', values: 0x60}
+      - {series: 'ray_hintgate_kind_unmeasured{kind="essay"}', values: 1x60}
+      - {series: 'ray_hintgate_kind_unmeasured{kind="chat"}', values: 0x60}
+    alert_rule_test:
+      - alertname: HintgateKindSteppedBack
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {kind: title}
+            exp_annotations: {summary: title is back on the strong model. `hintgate report` says why.}
+      - alertname: HintgateKindUnmeasured
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {kind: essay}
+            exp_annotations: {summary: "The judge of essay fails its controls, or gives no verdicts."}

@@ -29,3 +29,12 @@ groups:
         expr: sum(rate(ray_hintgate_rejections_total{code="overloaded"}[5m])) > 0
         for: 10m
         annotations: {summary: Routers are at their limit and are refusing requests.}
+      - alert: HintgateKindSteppedBack
+        expr: >
+          max by (kind) (ray_hintgate_kind_state{state="live"}) == 0
+          and max by (kind) (max_over_time(ray_hintgate_kind_state{state="live"}[1h])) == 1
+        annotations: {summary: "{{ $labels.kind }} is back on the strong model. `hintgate report` says why."}
+      - alert: HintgateKindUnmeasured
+        expr: max by (kind) (ray_hintgate_kind_unmeasured) == 1
+        for: 10m
+        annotations: {summary: "The judge of {{ $labels.kind }} fails its controls, or gives no verdicts."}

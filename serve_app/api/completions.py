@@ -23,6 +23,7 @@ from serve_app.core.errors import ApiError
 from serve_app.core.receipt import Attempt, Outcome, Receipt
 from serve_app.core.request import Request
 from serve_app.dialects.reading import vet_schemas
+from serve_app.learning.keeper import StandingKeeper
 from serve_app.ledger.limits.account import Reservation
 from serve_app.ledger.records import RequestRecord, cut_off, new_request_id
 from serve_app.telemetry import attributes
@@ -50,7 +51,10 @@ def _error_of(result: Result, responder: Responder) -> ApiError | None:
 
 
 class Completions:
-    def __init__(self, stages: Stages, routes: Routes, accounts: Accounts, side_runs: SideRuns) -> None:
+    def __init__(
+        self, stages: Stages, routes: Routes, accounts: Accounts, keeper: StandingKeeper, side_runs: SideRuns
+    ) -> None:
+        self._keeper = keeper
         self._gates = WatchedGates(stages.gates)
         self._stages = stages._replace(gates=self._gates)
         self._routes = routes
@@ -72,6 +76,7 @@ class Completions:
             request,
             self._random,
             self._accounts.ledger.evidence.get(policy.kind) or Evidence(),
+            self._keeper.standings.get(policy.kind),
             named_model=route.pinned,
             is_switched_off=policy.kind in self._routes.switched_off,
             gates_are_up=self._gates.are_up,
@@ -116,4 +121,4 @@ class Completions:
             raise error
         assert result.draft.completion is not None
         await responder.answer(result.draft.completion, stream=request.stream)
-        self._side_runs.consider(situation, result, record, reservation)
+        self._side_runs.consider(key, situation, result, record, reservation)

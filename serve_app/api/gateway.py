@@ -18,6 +18,7 @@ from serve_app.api import dashboard
 from serve_app.api.accounts import Accounts
 from serve_app.api.admission import Admission
 from serve_app.api.completions import Completions
+from serve_app.api.feedback import take_feedback
 from serve_app.api.keys import Keys
 from serve_app.api.replies import Responder
 from serve_app.api.routing import Routes
@@ -31,6 +32,7 @@ from serve_app.dialects.chat import CHAT
 from serve_app.dialects.messages import MESSAGES
 from serve_app.dialects.reading import read_request
 from serve_app.dialects.responses import RESPONSES
+from serve_app.learning.keeper import Fitter, StandingKeeper
 from serve_app.telemetry.metrics import Metrics
 
 Handler = Callable[[Request, Responder], Awaitable[None]]
@@ -65,7 +67,9 @@ class _Endpoint:
 
 
 class Gateway:
-    def __init__(self, settings: Settings, stages: Stages, tracer: trace.Tracer, metrics: Metrics) -> None:
+    def __init__(
+        self, settings: Settings, stages: Stages, tracer: trace.Tracer, metrics: Metrics, fitter: Fitter
+    ) -> None:
         self.routes = Routes(settings)
         self.admission = Admission(settings.limits, lambda: self._keys.several)
         self._settings = settings
@@ -73,14 +77,16 @@ class Gateway:
         self._tracer = tracer
         self._keys = Keys(settings)
         self._accounts = Accounts(settings, self.routes.policies, metrics)
-        self._side_runs = SideRuns(stages, self._accounts, tracer, settings.limits)
-        self._completions = Completions(stages, self.routes, self._accounts, self._side_runs)
+        self._keeper = StandingKeeper(self._accounts.ledger.store, self.routes.policies, fitter)
+        self._side_runs = SideRuns(stages, self._accounts, self._keeper, tracer, settings.limits)
+        self._completions = Completions(stages, self.routes, self._accounts, self._keeper, self._side_runs)
         self._started_at = int(time.time())
 
     def app(self) -> Router:
         routes: list[tuple[str | None, str, Dialect, Handler]] = [
             *(("POST", f"/v1{d.path}", d, partial(self._complete, d)) for d in (CHAT, RESPONSES, MESSAGES)),
             ("POST", "/v1/bucket", CHAT, self._bucket),
+            ("POST", "/v1/feedback", CHAT, self._feedback),
             ("GET", "/v1/models", CHAT, self._models),
             ("GET", "/v1/models/{name:path}", CHAT, self._models),
             ("GET", "/dashboard", CHAT, self._dashboard),
@@ -92,6 +98,7 @@ class Gateway:
 
     async def start(self) -> None:
         await self._accounts.ledger.start()
+        await self._keeper.start()
         self._publishing = asyncio.create_task(self._publish_metrics())
 
     async def drain(self) -> bool:
@@ -105,12 +112,15 @@ class Gateway:
     async def close(self) -> None:
         await self._side_runs.finish()
         await self._accounts.ledger.close()
+        self._keeper.close()
         self._publishing.cancel()
 
     async def _publish_metrics(self) -> None:
         while True:
             await asyncio.sleep(1)
             self._accounts.metrics.flush(time.monotonic() - self._accounts.ledger.synced_at)
+            for kind, standing in self._keeper.standings.items():
+                self._accounts.metrics.show_standing(kind, standing)
 
     async def _complete(self, dialect: Dialect, http: Request, responder: Responder) -> None:
         key = self._keys.identify(http.headers)
@@ -137,6 +147,11 @@ class Gateway:
                 )
             except StageLostError:
                 raise ApiError(503, "no_replica", "The Bucketer has no replica.", retry_after_s=1) from None
+
+    async def _feedback(self, http: Request, responder: Responder) -> None:
+        key = self._keys.identify(http.headers)
+        with self.admission.admit(key.name) as slot:
+            await responder.json(await take_feedback(self._accounts.ledger.store, key, await slot.read(http)))
 
     async def _models(self, http: Request, responder: Responder) -> None:
         key = self._keys.identify(http.headers)

@@ -2,6 +2,8 @@
 
 import math
 
+from msgspec.structs import replace
+
 from serve_app.api.routing import Route
 from serve_app.cascade.planner.alternatives import SHARES
 from serve_app.cascade.policy import Policy
@@ -11,6 +13,7 @@ from serve_app.providers.model import Model
 
 UNCAPPED_TOKENS = 4096
 UNCAPPED_THINKING_TOKENS = 16_384
+_JUDGE_PROMPT_TOKENS, _VERDICT_TOKENS, _JUDGE_THINKING_TOKENS = 300, 20, 2048
 
 
 def _cap(model: Model, request: Request) -> int:
@@ -50,3 +53,10 @@ def most_usd(route: Route, request: Request) -> float:
         usd += _call_usd(policy.strong, request, cap=hint_tokens)
         usd += _cheap_round_usd(policy, request, hint_tokens)
     return usd
+
+
+def most_judge_usd(policy: Policy, request: Request, answer_tokens: int) -> float:
+    """A verdict and a control, each in both orders, on two answers of about this length."""
+    reading = replace(request, input_tokens=request.input_tokens + 2 * answer_tokens + _JUDGE_PROMPT_TOKENS)
+    cap = _JUDGE_THINKING_TOKENS if policy.judge.will_think(None) else _VERDICT_TOKENS
+    return 4 * _call_usd(policy.judge, reading, cap=cap)

@@ -17,13 +17,17 @@ class GateCalls:
         self._request = request
 
     async def _ask(
-        self, answers: tuple[Answer, ...], subject: Subject, difficulty: float | None = None
+        self,
+        answers: tuple[Answer, ...],
+        subject: Subject,
+        difficulty: float | None = None,
+        wants_features: bool = False,
     ) -> list[Judgement]:
         view = self._request.view
-        reads_prompt = self._policy.chain.reads_prompt and subject != "opening"
+        reads_prompt = (wants_features or self._policy.chain.reads_prompt) and subject != "opening"
         view = replace(view, messages=view.messages if reads_prompt else (), difficulty=difficulty)
         try:
-            return await self._gates(Case(self._policy.kind, view, answers, subject))
+            return await self._gates(Case(self._policy.kind, view, answers, subject, wants_features))
         except StageLostError:
             return [UNGATED] * len(answers)
 
@@ -37,12 +41,14 @@ class GateCalls:
         subject: Subject,
         samples: tuple[Answer, ...] = (),
         difficulty: float | None = None,
+        *,
+        wants_features: bool = False,
     ) -> None:
         """Gives a draft that has an answer its verdict: the worst of its choices'."""
         if draft.completion is None:
             return
         answers = tuple(replace(answer, samples=samples) for answer in draft.answers)
-        judgements = await self._ask(answers, subject, difficulty)
+        judgements = await self._ask(answers, subject, difficulty, wants_features)
         draft.judgement = max(judgements, key=lambda j: (j.binding, j.reason is not None))
         if not draft.sent and any(judgement.repaired for judgement in judgements):
             repaired = (j.repaired or answer for answer, j in zip(draft.answers, judgements, strict=True))

@@ -31,7 +31,10 @@ _LONGEST_WAIT_S = 2
 
 
 class ModelCalls:
-    def __init__(self, stages: Stages, request: Request, drafts: list[Draft], on_call: OnCall | None) -> None:
+    def __init__(
+        self, stages: Stages, request: Request, drafts: list[Draft], on_call: OnCall | None, *, can_wait: bool
+    ) -> None:
+        self._can_wait = can_wait
         self._stages = stages
         self._request = request
         self._drafts = drafts
@@ -56,9 +59,9 @@ class ModelCalls:
 
     async def ask(self, stage: Stage, model: Model, relay: Relay | None = None, **changes: Any) -> Draft:
         """`changes` are fields of `Call` that differ from the request's."""
-        call = self._call(stage, model, changes | {"live": relay is not None})
+        call = self._call(stage, model, changes | {"live": relay is not None, "can_wait": self._can_wait})
         self._drafts.append(draft := Draft(model, call, model.failed(_CANCELLED, call)))
-        is_strong = stage in ("hint", "strong") or (stage == "pinned" and model.is_strong)
+        is_strong = stage in ("hint", "strong", "judge") or (stage == "pinned" and model.is_strong)
         send = self._stages.strong if is_strong else self._stages.cheap
         started, reply, failure = time.monotonic(), None, _UNSENT
 

@@ -19,6 +19,7 @@ class Policy:
         self.kind = kind
         self.settings = settings
         self.cheap, self.strong = models[settings.cheap], models[settings.strong]
+        self.judge = models[settings.judge or settings.strong]
         self.chain = settings.chain()
         gates = self.chain.gates.values()
 
@@ -35,11 +36,21 @@ class Policy:
 
         models_used = list(map(_identity, (self.cheap, self.strong, *self.samplers)))
         checks = [settings.gates, *filter(None, (settings.answer_schema, settings.audit.field))]
-        described = msgspec.json.encode(
-            msgspec.to_builtins([models_used, *checks], str_keys=True), order="sorted"
-        )
-        self.fingerprint = hashlib.sha256(described).hexdigest()[:16]
+        self.fingerprint = _digest([models_used, *checks])
         """Evidence gathered under other models or gates does not count."""
+        self.terms = _digest([self.fingerprint, _identity(self.judge), settings.mode, settings.max_loss])
+        """Nor does a standing that was earned under another judge, mode or limit."""
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether any of its answers are set against the strong model's."""
+        mode = self.settings.mode
+        return mode == "shadow" or (mode != "strong" and self.settings.audit_share > 0)
+
+
+def _digest(settings: list[Any]) -> str:
+    described = msgspec.json.encode(msgspec.to_builtins(settings, str_keys=True), order="sorted")
+    return hashlib.sha256(described).hexdigest()[:16]
 
 
 def _identity(model: Model) -> list[Any]:

@@ -27,7 +27,9 @@ class Run:
     ) -> None:
         self._situation = situation
         self._policy, self._request = situation.policy, situation.request
-        self.models = ModelCalls(stages, self._request, situation.drafts, on_call)
+        self.models = ModelCalls(
+            stages, self._request, situation.drafts, on_call, can_wait=situation.can_wait
+        )
         self.gates = GateCalls(stages.gates, self._policy, self._request)
         self._bucketer = stages.bucketer
         self._bucketing: asyncio.Task[None] | None = None
@@ -104,11 +106,27 @@ class Run:
 
     async def _check_cheap(self, drafts: list[Draft]) -> Draft:
         first, *others = drafts
-        if self._policy.sampling:
+        situation = self._situation
+        wants_features = bool(situation.rule) or (situation.is_auto and situation.is_rehearsal)
+        if self._policy.sampling or wants_features:
             await self.bucket()
         samples = tuple(answer for draft in others for answer in draft.answers)
-        await self.gates.check(first, "answer", samples, self._situation.score)
+        await self.gates.check(first, "answer", samples, situation.score, wants_features=wants_features)
+        first.judgement = first.judgement and planner.weigh_risk(situation, first.judgement)
         return first
+
+    async def features_of(self, cheap: Draft) -> dict[str, float] | None:
+        """What a rule would read in an answer that the gates passed. A live request need not have asked."""
+        if (
+            cheap.accepted
+            and self._situation.is_auto
+            and cheap.judgement
+            and cheap.judgement.features is None
+        ):
+            drafts = self._situation.drafts
+            samples = tuple(a for draft in drafts if draft.call.stage == "sample" for a in draft.answers)
+            await self.gates.check(cheap, "answer", samples, self._situation.score, wants_features=True)
+        return cheap.judgement.features if cheap.judgement else None
 
     async def ask_with_hint(self, plan: Plan) -> Draft:
         """Buys a hint and has the cheap model finish it. A hint that is whole needs no retry."""

@@ -4,8 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gates.base import Answer, Gate, Request
+from gates.reading.features import features
+from gates.risk import DIFFICULTY
 from gates.running.chain import Judgement, Subject
 from serve_app.cascade.difficulty import Difficulty, score, shipped_weights
 from serve_app.config.settings import KindSettings
@@ -29,6 +32,7 @@ class Case(Struct, frozen=True):
     answers: tuple[Answer, ...]
     """One for each choice."""
     subject: Subject = "answer"
+    wants_features: bool = False
 
     @property
     def size(self) -> int:
@@ -86,6 +90,7 @@ async def start_gates(kind: str, gates: Mapping[str, Gate]) -> None:
 class LocalGates:
     def __init__(self, kinds: Mapping[str, KindSettings]) -> None:
         self._chains = {name: kind.chain() for name, kind in kinds.items()}
+        self._fields = {name: kind.audit.field for name, kind in kinds.items()}
 
     async def start(self) -> None:
         for kind, chain in self._chains.items():
@@ -93,4 +98,17 @@ class LocalGates:
 
     async def __call__(self, case: Case) -> list[Judgement]:
         chain = self._chains[case.kind]
-        return [await chain.judge(case.request, answer, case.subject) for answer in case.answers]
+        judgements = [await chain.judge(case.request, answer, case.subject) for answer in case.answers]
+        if not case.wants_features:
+            return judgements
+        return [self._with_features(case, *each) for each in zip(case.answers, judgements, strict=True)]
+
+    def _with_features(self, case: Case, answer: Answer, judgement: Judgement) -> Judgement:
+        if judgement.reason:
+            return judgement
+        found = features(case.request, judgement.repaired or answer, self._fields[case.kind])
+        difficulty = case.request.difficulty
+        found[DIFFICULTY] = 0.5 if difficulty is None else difficulty
+        return replace(
+            judgement, features={name: round(float(value), 4) for name, value in found.items() if value}
+        )

@@ -9,7 +9,9 @@ from typer import Option, secho
 
 from serve_app.cli.options import AsJson, Chart, Config, Kind, Pairs
 from serve_app.cli.outputs import refuse_overwriting
+from serve_app.cli.replay_online import replay_online, show_online
 from serve_app.cli.terminal import Result, bar, listed, pairs_with_progress, show, show_measures, show_table
+from serve_app.core.errors import UserError
 from serve_app.reports.wording import dollars, percent
 
 _CURVE_ROWS = 10
@@ -27,6 +29,11 @@ def replay(
     as_json: AsJson = False,
     rows: Annotated[Path | None, Option(help="Write each row's id, outcome, cost_usd and risk here.")] = None,
     chart: Chart = None,
+    online: Annotated[bool, Option("--online", help="Run the loop of `mode: auto` over the pairs.")] = False,
+    requests: Annotated[
+        int | None, Option(min=1, max=10**7, help="With --online: draw this many at random.")
+    ] = None,
+    seed: Annotated[int, Option(help="With --online: for the draws and the audits.")] = 0,
 ) -> None:
     """Run recorded pairs through the real cascade, with no Ray and no provider."""
     import asyncio
@@ -36,10 +43,20 @@ def replay(
     from serve_app.learning.playback import Playback
 
     refuse_overwriting({"--rows": rows, "--chart": chart}, config, pairs)
-    playback, numbered = Playback(load(config), kind), pairs_with_progress(pairs, "Replaying")
+    if (chart and online) or (requests and not online):
+        raise UserError("--requests goes only with --online, and --chart only without it")
+    settings, numbered = load(config), pairs_with_progress(pairs, "Replaying")
+    playback = Playback(settings, kind)
     with ExitStack() as stack:
         file = stack.enter_context(rows.open("w", encoding="utf-8")) if rows else None
         on_row = (lambda row: print(json.dumps(row), file=file)) if file else None
+        if online:
+            show(
+                asyncio.run(replay_online(settings, kind, pairs, requests, seed, on_row)),
+                as_json,
+                show_online,
+            )
+            return
         result = asyncio.run(replaying.replay(playback, pairs, numbered, on_row))
     if chart and result["curve"]:
         from serve_app.dashboard.charts import cost_against_quality

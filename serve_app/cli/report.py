@@ -11,7 +11,9 @@ from serve_app.cli.options import AsJson, Config
 from serve_app.cli.outputs import refuse_overwriting
 from serve_app.cli.terminal import Result, listed, show, show_table
 from serve_app.core.errors import UserError
-from serve_app.reports.wording import dollars, percent, rate, seconds
+from serve_app.reports.wording import dollars, feedback, loss, percent, proving, rate, seconds, when
+
+_CHANGES_SHOWN = 4
 
 
 def report(
@@ -51,13 +53,15 @@ def _show(report: Result) -> None:
     secho(
         f"{report['requests']:,} requests cost {dollars(report['cost_usd'])} against "
         f"{dollars(report['baseline_usd'])} all strong (shadow {dollars(report['shadow_usd'])}, "
-        f"audit {dollars(report['audit_usd'])}, estimated {dollars(report['estimated_usd'])})."
+        f"audit {dollars(report['audit_usd'])}, judge {dollars(report['judge_usd'])}, "
+        f"estimated {dollars(report['estimated_usd'])})."
     )
     for name, kind in report["kinds"].items():
         secho(
             f"\n{name} ({kind['mode']}): {dollars(kind['cost_usd'])} against {dollars(kind['baseline_usd'])}",
             bold=True,
         )
+        _show_quality(kind)
         _show_cascade(kind, "  ")
         for outcome, latency in kind["latency_s"].items():
             secho(f"  {outcome} p50/p95/p99: {' / '.join(map(seconds, latency.values()))}")
@@ -66,19 +70,35 @@ def _show(report: Result) -> None:
                 f"  in shadow it would save {dollars(shadow['would_save_usd'])}; {shadow['holding_back'] or 'ready'}"
             )
             _show_cascade(shadow, "    ")
-        if kind["disagreement"]:
-            secho(
-                f"  accepted answers that disagree with the strong model: {rate(kind['disagreement'])}; "
-                f"the limit is {percent(kind['max_disagreement'])}"
-            )
-        elif not kind["correctness_checked"] and kind["mode"] != "strong":
-            secho("  nothing checks that its answers are right", fg="yellow")
     show_table(
         ["Key", "Requests", "Spent"],
         ((n, f"{k['requests']:,}", dollars(k["cost_usd"])) for n, k in report["keys"].items()),
     )
     if report["move_next"]:
         secho(f"Move `{report['move_next']}` to `mode: cascade` next.", fg="green")
+
+
+def _show_quality(kind: Result) -> None:
+    if kind["state"]:
+        secho(f"  {kind['state']}: {kind['reason']}", fg="green" if kind["state"] == "live" else "yellow")
+    if kind["state"] == "proving":
+        secho(f"  {proving(kind)}")
+    if kind["is_unmeasured"]:
+        secho("  loss: unknown, since the judge fails its controls or gives no verdicts", fg="yellow")
+    elif kind["loss"]:
+        whose = "loss" if kind["state"] == "live" else "loss if the gates alone were trusted"
+        secho(f"  {whose}: {loss(kind['loss'])}; the limit is {percent(kind['max_loss'])}")
+    elif not kind["correctness_checked"] and kind["mode"] == "cascade":
+        secho("  nothing checks that its answers are right", fg="yellow")
+    if kind["disagreement"] and kind["max_disagreement"] is not None:
+        secho(
+            f"  of the answers that need no judge, disagreeing: {rate(kind['disagreement'])}; "
+            f"the limit is {percent(kind['max_disagreement'])}"
+        )
+    if kind["feedback"]:
+        secho(f"  feedback, {feedback(kind['feedback'])}")
+    for change in kind["changes"][-_CHANGES_SHOWN:-1]:
+        secho(f"  earlier, {change['state']} from {when(change['at'])} UTC: {change['reason']}")
 
 
 def _show_cascade(figures: Result, indent: str) -> None:

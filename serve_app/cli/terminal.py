@@ -3,12 +3,13 @@
 import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from serve_app.providers.pairs import Pair
 
 Result = dict[str, Any]
+Item = TypeVar("Item")
 
 _BAR_WIDTH = 30
 
@@ -20,23 +21,19 @@ def show(result: Result, as_json: bool, for_people: Callable[[Result], None]) ->
         for_people(result)
 
 
-def pairs_with_progress(path: Path, description: str) -> Iterable[tuple[int, "Pair"]]:
+def with_progress(items: Iterable[Item], description: str, total: int) -> Iterable[Item]:
     from rich.console import Console
     from rich.progress import track
 
+    errors = Console(stderr=True)
+    return track(items, description, total, console=errors, transient=True, disable=not errors.is_terminal)
+
+
+def pairs_with_progress(path: Path, description: str) -> Iterable[tuple[int, "Pair"]]:
     from serve_app.providers.pairs import numbered_pairs
 
     # Read through once first: that gives the bar its length, and finds a bad line before the work.
-    total = sum(1 for _ in numbered_pairs(path))
-    errors = Console(stderr=True)
-    return track(
-        numbered_pairs(path),
-        description,
-        total,
-        console=errors,
-        transient=True,
-        disable=not errors.is_terminal,
-    )
+    return with_progress(numbered_pairs(path), description, sum(1 for _ in numbered_pairs(path)))
 
 
 def show_table(headers: list[str], rows: Iterable[Iterable[object]]) -> None:

@@ -9,7 +9,6 @@ from typer import Option, secho
 from serve_app.cli.options import AsJson, Config, Kind, Pairs
 from serve_app.cli.outputs import refuse_overwriting
 from serve_app.cli.terminal import Result, pairs_with_progress, show, show_measures
-from serve_app.core.errors import UserError, needs_extra
 from serve_app.reports.wording import dollars, percent
 
 
@@ -27,10 +26,6 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Fit a kind's risk gate and bucketer, and write the cheapest policy that keeps its quality."""
-    from importlib.util import find_spec
-
-    if not find_spec("sklearn"):
-        raise UserError(f"`hintgate tune` {needs_extra('tune')}")
     from serve_app.learning.tuned_config import tune_config
 
     # Weights are named by their content, so writing them again changes nothing.

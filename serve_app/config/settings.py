@@ -31,6 +31,7 @@ _ROUTE = re.compile(
     r"(?i)(/(?:chat|(?:chat/)?completions?|responses|messages(?:/count_tokens)?|embeddings)"
     r"|(?<=/v1)/models|(?<=/api)/generate|/models/[^/]+:\w*generateContent)/*$"
 )
+_AUTO_AUDIT_SHARE = 0.02
 
 
 def _like(pattern: str, wanted: str) -> AfterValidator:
@@ -121,7 +122,7 @@ class HintSettings(Section):
 
 class AuditSettings(Section):
     share: Share = 0
-    max_disagreement: Share = 0.2
+    max_disagreement: Share | None = None
     field: str | None = None
 
 
@@ -146,7 +147,9 @@ def _named_options(entry: Any) -> tuple[str, dict[str, Any] | None]:
 class KindSettings(Section):
     cheap: str
     strong: str
-    mode: Literal["cascade", "shadow", "strong"] = "cascade"
+    mode: Literal["auto", "cascade", "shadow", "strong"] = "auto"
+    max_loss: float = Field(default=0.02, gt=0, lt=1)
+    judge: str | None = None
     answer_schema: dict[str, Any] | None = Field(default=None, alias="schema")
     gates: dict[str, dict[str, Any]] = Field(default=list(DEFAULT_GATES), validate_default=True)
     degrade: Literal["auto", "always", "never"] = "auto"
@@ -178,6 +181,11 @@ class KindSettings(Section):
             except ValueError as error:
                 raise ValueError("; ".join(describe(error, name))) from None
         return gates
+
+    @property
+    def audit_share(self) -> float:
+        """`mode: auto` never goes without audits."""
+        return self.audit.share or (_AUTO_AUDIT_SHARE if self.mode == "auto" else 0)
 
     def chain(self) -> Chain:
         return Chain({name: make_gate(name, options) for name, options in self.gates.items()})
@@ -249,6 +257,7 @@ class Settings(Section):
         for name, kind in self.kinds.items():
             yield f"kinds.{name}.cheap", kind.cheap, "models"
             yield f"kinds.{name}.strong", kind.strong, "models"
+            yield f"kinds.{name}.judge", kind.judge or kind.strong, "models"
             for gate_name, gate in kind.chain().gates.items():
                 for model in gate.models if isinstance(gate, Sampling) else ():
                     yield f"kinds.{name}.gates.{gate_name}.model", model, "models"

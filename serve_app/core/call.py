@@ -8,7 +8,7 @@ from serve_app.core.answer import Completion
 from serve_app.core.request import DialectName, Json
 from serve_app.core.usage import Usage
 
-Stage = Literal["cheap", "sample", "hint", "retry", "strong", "pinned"]
+Stage = Literal["cheap", "sample", "hint", "retry", "strong", "pinned", "judge"]
 Form = Literal["text", "prefill"]
 
 
@@ -38,6 +38,8 @@ class Call(Struct, frozen=True, kw_only=True):
     stream: bool = False
     live: bool = False
     """Whether progress is wanted as it comes."""
+    can_wait: bool = False
+    """Whether a slower, cheaper tier will do."""
     hint: HintChoice | None = None
     """The hint that this call buys or uses."""
     opening: str | None = None

@@ -9,6 +9,7 @@ from serve_app.core.usage import Usage
 
 Outcome = Literal["small", "shepherded", "large", "pinned", "degraded", "failed", "cancelled"]
 """The last two mean that there was no answer, so no reply shows them."""
+CHEAP_OUTCOMES = ("small", "shepherded", "degraded")
 
 
 def usd(amount: float) -> float:

@@ -1,7 +1,6 @@
 """The report as one self-contained HTML page."""
 
 import base64
-from datetime import UTC, datetime
 from functools import cache
 
 import jinja2
@@ -21,10 +20,19 @@ def _template() -> jinja2.Template:
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {
-        f.__name__: f for f in (wording.dollars, wording.percent, wording.rate, wording.seconds)
+        f.__name__: f
+        for f in (
+            wording.dollars,
+            wording.percent,
+            wording.rate,
+            wording.seconds,
+            wording.loss,
+            wording.proving,
+            wording.feedback,
+            wording.when,
+        )
     }
     environment.filters["count"] = "{:,}".format
-    environment.filters["when"] = lambda at: datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M:%S")
     return environment.get_template("page.html")
 
 

@@ -12,6 +12,7 @@ from serve_app.api.gateway import Gateway
 from serve_app.cascade.stages import Stages
 from serve_app.config.serve_file import forced_kinds
 from serve_app.config.settings import Settings
+from serve_app.deployments.fitting import fit_in_a_task
 from serve_app.deployments.scaling import JOBS, LoadMeter
 from serve_app.deployments.stage_client import StageClient
 from serve_app.deployments.sweep import sweep_other_nodes
@@ -39,7 +40,9 @@ class Router:
             )
             for handle in stages
         ]
-        self._gateway = Gateway(settings, Stages(*clients), self._traces.get_tracer("hintgate"), metrics)
+        self._gateway = Gateway(
+            settings, Stages(*clients), self._traces.get_tracer("hintgate"), metrics, fit_in_a_task
+        )
         await self._gateway.start()
         for client in clients:
             await client.warm_up(_START_S)

@@ -82,3 +82,12 @@ def grade(pair: Pair, field: str | None) -> Grades | None:
     if strong is None:
         return Grades(bool(same), True, labelled=False)
     return Grades(strong and bool(same), strong, labelled=strong or bool(same))
+
+
+def loss_of(pair: Pair, field: str | None) -> int | None:
+    """The cheap answer's loss: by labels, or else by a recorded verdict, or else because both come to the same."""
+    if (grades := grade(pair, field)) and grades.labelled:
+        return grades.strong - grades.cheap
+    if pair.cheap.loss is not None:
+        return pair.cheap.loss
+    return None if grades is None else grades.strong - grades.cheap

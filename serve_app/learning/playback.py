@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from gates.base import Answer
-from gates.risk import Risk
+from gates.risk import DIFFICULTY, Risk
 from gates.running.chain import Judgement
 from serve_app.cascade.accounting import receipt_of
 from serve_app.cascade.evidence import Evidence
@@ -27,8 +27,6 @@ from serve_app.providers.model import Model
 from serve_app.providers.pairs import Pair, Recorded, RecordedHint, blaming_the_line
 from serve_app.providers.recorded import NOT_RECORDED, play
 
-_UNRECORDED_ANSWER = Recorded(text="", usage={"completion_tokens": TYPICAL_OUTPUT_TOKENS})
-
 
 async def request_of(pair: Pair, path: Path, line: int) -> Request:
     with blaming_the_line(path, line):
@@ -39,9 +37,10 @@ async def request_of(pair: Pair, path: Path, line: int) -> Request:
 
 def reply_of(model: Model, recorded: Recorded, input_tokens: int) -> Reply:
     """A recording at the config's prices. One with only a label is taken to be of typical length."""
-    return priced(
-        model, play(recorded if recorded.has_answer or recorded.usage else _UNRECORDED_ANSWER), input_tokens
-    )
+    if not recorded.has_answer:
+        usage = recorded.usage or {"completion_tokens": TYPICAL_OUTPUT_TOKENS}
+        recorded = Recorded(text=f"An answer by {model.name}, whose text was not recorded.", usage=usage)
+    return priced(model, play(recorded), input_tokens)
 
 
 def recorded_hint(pair: Pair, choice: HintChoice | None) -> RecordedHint | None:
@@ -78,7 +77,7 @@ class _Recordings:
 
 
 async def _no_text_to_judge(case: Case) -> list[Judgement]:
-    return [Judgement()]
+    return [Judgement(features={DIFFICULTY: case.request.difficulty or 0.5} if case.wants_features else None)]
 
 
 class Played(NamedTuple):
@@ -98,11 +97,17 @@ class Playback:
         self._random = Random(0)
         self._at = time.time()
 
-    def _run(self, pair: Pair, request: Request) -> Run:
+    def stages(self, pair: Pair) -> Stages:
         recordings = _Recordings(pair, self.policy)
-        gates = self.gates if pair.cheap.has_answer else _no_text_to_judge
-        stages = Stages(self._bucketer, recordings, gates, recordings)
-        return Run(stages, Situation(self.policy, request, self._random, self._evidence, is_rehearsal=True))
+        return Stages(
+            self._bucketer, recordings, self.gates if pair.cheap.has_answer else _no_text_to_judge, recordings
+        )
+
+    def _run(self, pair: Pair, request: Request) -> Run:
+        return Run(
+            self.stages(pair),
+            Situation(self.policy, request, self._random, self._evidence, is_rehearsal=True),
+        )
 
     async def play(self, pair: Pair, request: Request) -> Played:
         """A kind in shadow is replayed as if it were live."""

@@ -1,11 +1,12 @@
-"""Work that follows a reply: running the cascade in shadow, or auditing a cheap answer."""
+"""After a reply: getting whichever of the cheap and the strong answer is missing, and grading one by the other.
 
-from random import Random
-from typing import Any, NamedTuple
+A shadow asks the cheap side about a request that the strong model answered. An audit does the reverse.
+"""
 
-import msgspec
+from typing import Any, Literal, NamedTuple
 
-from gates.comparing import agree
+from msgspec.structs import replace
+
 from serve_app.cascade.accounting import receipt_of
 from serve_app.cascade.drafts import Draft
 from serve_app.cascade.flow import Result, cascade
@@ -14,105 +15,122 @@ from serve_app.cascade.planner import Plan, Situation
 from serve_app.cascade.run import Run
 from serve_app.cascade.stages import Stages
 from serve_app.core.call import Call, Reply
-from serve_app.core.receipt import Receipt, usd
-from serve_app.dialects.chat.reply import write_completion
-from serve_app.dialects.reading import DIALECTS
-from serve_app.providers.pairs import Pair, Recorded, RecordedHint
+from serve_app.core.receipt import CHEAP_OUTCOMES, Attempt, Receipt, usd
+from serve_app.core.standing import Example
+from serve_app.learning import outlook
+from serve_app.learning.judging import Grade, Judge
+from serve_app.learning.lineage import lineage
+from serve_app.learning.paired import pair_line
+
+Purpose = Literal["shadow", "audit"]
 
 
 class Findings(NamedTuple):
     receipt: Receipt
     spent_usd: float
-    agreed: bool | None
-    pair: str | None
+    verdicts: tuple[Attempt, ...] = ()
+    agreed: bool | None = None
+    example: Example | None = None
+    pair: str | None = None
 
 
-def _rehearsal(served: Situation) -> Situation:
-    request = msgspec.structs.replace(served.request, stream=False)
-    return Situation(served.policy, request, Random(), served.evidence, is_rehearsal=True)
+def purpose_of(served: Situation) -> Purpose:
+    return "shadow" if served.drafts[0].call.stage == "strong" else "audit"
 
 
-def _recorded(draft: Draft) -> Recorded:
-    assert draft.completion is not None
-    completion = write_completion(draft.completion)
-    choice = completion["choices"][0]
-    return Recorded(
-        model=draft.model.settings.model,
-        text=choice["message"].get("content") or "",
-        tool_calls=choice["message"].get("tool_calls") or None,
-        finish_reason=choice["finish_reason"],
-        usage=completion["usage"],
-    )
+def _list_price_usd(draft: Draft) -> float:
+    """Side runs may be billed at a cheaper tier than a caller's own call would be."""
+    return draft.model.prices.cost_usd(draft.reply.usage) if draft.call.can_wait else draft.reply.cost_usd
 
 
-def _pair(run: Situation, strong: Draft, request_id: str) -> str | None:
-    answered = [draft for draft in run.drafts if draft.completion]
-    by_stage = {draft.call.stage: draft for draft in answered}
-    if not run.policy.settings.store_content or "cheap" not in by_stage:
-        return None
-    cheap = _recorded(by_stage["cheap"])
-    cheap.samples = [_recorded(d) for d in answered if d.call.stage == "sample" and d.call.hint is None]
-    hints = []
-    if (hint := by_stage.get("hint")) and hint.call.hint:
-        texts = [draft.answers[0].text for draft in (hint, by_stage.get("retry", hint))]
-        hints = [RecordedHint(hint.call.hint.form, hint.call.hint.share, *texts)]  # type: ignore[arg-type]
-    chat = DIALECTS[run.request.dialect].request_to_chat(run.request.body)
-    task: dict[str, Any] = {
-        name: chat.get(name) for name in ("messages", "tools", "tool_choice", "response_format")
-    }
-    pair = Pair(
-        id=request_id,
-        tests=run.request.view.tests,
-        cheap=cheap,
-        strong=_recorded(strong),
-        hints=hints,
-        **task,
-    )
-    return msgspec.json.encode(pair).decode()
+class Comparison:
+    def __init__(
+        self, stages: Stages, served: Situation, of: Receipt, judge: Judge, on_call: OnCall | None = None
+    ) -> None:
+        self._stages = stages
+        self._served = served
+        self._of = of
+        self._judge = judge
+        self._on_call = on_call
+        self._own = Situation(
+            served.policy,
+            replace(served.request, stream=False),
+            served.random,
+            served.evidence,
+            served.standing,
+            is_rehearsal=True,
+            can_wait=True,
+            gates_are_up=served.gates_are_up,
+            difficulty=served.difficulty,
+        )
 
+    def attempts(self) -> tuple[Attempt, ...]:
+        return tuple(draft.attempt() for draft in self._own.drafts)
 
-def _agreed(run: Situation, result: Result, strong: Draft) -> bool | None:
-    # A strong answer that fails the gates is no standard to judge by.
-    if strong.refused or result.outcome not in ("small", "shepherded"):
-        return None
-    return agree(result.draft.answers[0], strong.answers[0], run.policy.settings.audit.field)
+    async def findings(self, result: Result) -> Findings:
+        if purpose_of(self._served) == "shadow":
+            return await self._shadow(result.draft)
+        return await self._audit(result)
 
+    def _receipt(self, result: Result) -> Receipt:
+        return receipt_of(self._own, result.outcome, result.draft, self._of.request_id, self._of.trace_id)
 
-async def shadow(stages: Stages, served: Situation, strong: Draft, of: Receipt, on_call: OnCall) -> Findings:
-    """What the cascade would have done with a request that the strong model has answered."""
+    async def _shadow(self, strong: Draft) -> Findings:
+        async def reuse_strong_answer(call: Call, *listeners: Any) -> Reply:
+            return strong.reply if call.stage == "strong" else await self._stages.strong(call, *listeners)
 
-    async def reuse_strong_answer(call: Call, *listeners: Any) -> Reply:
-        return strong.reply if call.stage == "strong" else await stages.strong(call, *listeners)
+        stages = self._stages._replace(strong=reuse_strong_answer)
+        result = await cascade(Run(stages, self._own, on_call=self._on_call))
+        receipt = replace(self._receipt(result), baseline_usd=self._of.baseline_usd)
+        spent_usd = sum(attempt.cost_usd for attempt in receipt.attempts if attempt.stage != "strong")
+        return await self._compare(self._own, result, strong, Findings(receipt, spent_usd))
 
-    reusing = stages._replace(strong=reuse_strong_answer)
-    if strong.judgement is None:
-        await Run(stages, served).gates.check(strong, "strong")
-    result = await cascade(Run(reusing, run := _rehearsal(served), on_call=on_call))
-    receipt = receipt_of(run, result.outcome, result.draft, of.request_id, of.trace_id)
-    return Findings(
-        msgspec.structs.replace(receipt, baseline_usd=of.baseline_usd),
-        usd(sum(attempt.cost_usd for attempt in receipt.attempts if attempt.stage != "strong")),
-        _agreed(run, result, strong),
-        _pair(run, strong, of.request_id),
-    )
+    async def _audit(self, result: Result) -> Findings:
+        if result.outcome == "large":  # It has both answers already.
+            receipt = replace(self._of, attempts=(), cost_usd=0)
+            return await self._compare(self._served, result, result.draft, Findings(receipt, 0))
+        model = self._own.policy.strong
+        self._own.plans.append(plan := Plan("strong", "audit", model, model.settings.retries))
+        strong = await Run(self._stages, self._own, on_call=self._on_call).ask_strong(plan)
+        receipt = self._receipt(Result(result.outcome if strong.completion else "failed", strong))
+        found = Findings(receipt, receipt.cost_usd)
+        return await self._compare(self._served, result, strong, found) if strong.completion else found
 
-
-async def audit(stages: Stages, served: Situation, result: Result, of: Receipt, on_call: OnCall) -> Findings:
-    """Whether the strong model comes to the same as a cheap answer that was served."""
-    run, model = _rehearsal(served), served.policy.strong
-    run.plans.append(plan := Plan("strong", "audit", model, model.settings.retries))
-    strong = await Run(stages, run, on_call=on_call).ask_strong(plan)
-    receipt = receipt_of(
-        run, result.outcome if strong.completion else "failed", strong, of.request_id, of.trace_id
-    )
-    if strong.completion is None:
-        return Findings(receipt, receipt.cost_usd, None, None)
-    agreed = _agreed(served, result, strong)
-    return Findings(receipt, receipt.cost_usd, agreed, _pair(served, strong, of.request_id))
-
-
-def escalation(served: Situation, strong: Draft, of: Receipt) -> Findings:
-    """An escalated request has both answers already. Without these, exported pairs would all be easy."""
-    return Findings(
-        msgspec.structs.replace(of, attempts=(), cost_usd=0), 0, None, _pair(served, strong, of.request_id)
-    )
+    async def _compare(self, tried: Situation, result: Result, strong: Draft, found: Findings) -> Findings:
+        """`tried` is the run that asked the cheap side, and `result` is what it came to."""
+        if any(
+            draft.failure and not draft.refused and draft.failure.fault != "caller" for draft in tried.drafts
+        ):
+            return found  # An outage says nothing of quality.
+        cheap = next((draft for draft in tried.drafts if draft.call.stage == "cheap"), None)
+        features = await Run(self._stages, tried).features_of(cheap) if cheap else None
+        is_cheap = result.outcome in CHEAP_OUTCOMES
+        graded, grade = result.draft if is_cheap else None if features is None else cheap, Grade(0, None)
+        if graded:
+            field, control = tried.policy.settings.audit.field, outlook.control_share(tried.standing)
+            with_control = tried.random.random() < control
+            grade = await self._judge.grade(
+                graded.answers[0], strong.answers[0], field, with_control=with_control
+            )
+        verdicts = self._judge.attempts()
+        example = Example(
+            terms=tried.policy.terms,
+            lineage=lineage(tried.request, tried.policy.terms),
+            cheap_usd=sum(_list_price_usd(draft) for draft in tried.drafts if draft.call.stage != "strong"),
+            strong_usd=_list_price_usd(strong),
+            judge_usd=sum(verdict.cost_usd for verdict in verdicts),
+            features=features,
+            loss=grade.loss,
+            # A live kind's shadow is of a request that the planner chose to keep from the cheap model.
+            was_served=is_cheap and not (tried is self._own and not self._served.plans[0].is_forced),
+            was_judged=grade.was_judged,
+            control=grade.control,
+        )
+        return Findings(
+            found.receipt,
+            usd(found.spent_usd + example.judge_usd),
+            verdicts,
+            grade.agreed if is_cheap and not strong.refused else None,
+            example,
+            pair_line(tried, strong, self._of.request_id, grade.loss if graded and graded is cheap else None),
+        )

@@ -81,7 +81,7 @@ def _write(config: Any, args: dict[str, Any], kind: str, changes: dict[str, Any]
     kinds = args["kinds"]
     if kind == "default":
         # Other kinds must not inherit a policy that was fitted to different traffic.
-        before = {"gates": list(DEFAULT_GATES), "learn": True, "mode": "cascade"} | kinds["default"]
+        before = {"gates": list(DEFAULT_GATES), "learn": True, "mode": "auto"} | kinds["default"]
         inherited = {name: before.get(name, {}) for name in changes}
         inherited = merged(
             {"bucketer": dict.fromkeys(changes["bucketer"]), "hint": {"enabled": True}}, inherited

@@ -1,5 +1,6 @@
 """What is written to the spool. Spools outlive upgrades: add fields only with defaults."""
 
+import re
 import secrets
 import time
 from typing import Literal
@@ -8,11 +9,18 @@ import msgspec
 from msgspec import Struct
 
 from serve_app.core.receipt import Attempt, Receipt, usd
+from serve_app.core.standing import Example
 
 
 def new_request_id() -> str:
     """Ordered by time, so that inserts stay at the end of the index."""
     return f"req_{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"
+
+
+def age_of_request_s(request_id: str) -> float | None:
+    """None if it is no id of ours."""
+    parts = re.fullmatch("req_([0-9a-f]{12})[0-9a-f]{20}", request_id)
+    return time.time() - int(parts[1], 16) / 1000 if parts else None
 
 
 class _Entry(Struct, frozen=True, omit_defaults=True):
@@ -46,6 +54,19 @@ class SideRun(_Entry, tag="side_run", frozen=True):
     pair: str | None = None
     """A line of recorded pairs, for kinds that store content."""
     provisional: bool = False
+    verdicts: tuple[Attempt, ...] = ()
+    """The judge's calls, which `spent_usd` includes."""
+    example: Example | None = None
+
+    @property
+    def paid_attempts(self) -> tuple[Attempt, ...]:
+        """A shadow's strong answer is the request's own, and is already paid for."""
+        own = (a for a in self.receipt.attempts if self.purpose == "audit" or a.stage != "strong")
+        return (*own, *self.verdicts)
+
+    @property
+    def judge_usd(self) -> float:
+        return sum(verdict.cost_usd for verdict in self.verdicts)
 
 
 Record = RequestRecord | SideRun

@@ -15,6 +15,7 @@ from serve_app.ledger.evidence import add_evidence
 from serve_app.ledger.limits.spend import touch_keys
 from serve_app.ledger.location import is_sqlite
 from serve_app.ledger.records import Record, RequestRecord, SideRun
+from serve_app.ledger.standings import add_examples
 from serve_app.ledger.totals import add_totals
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
@@ -36,7 +37,9 @@ def _row(record: Record) -> dict[str, Any]:
         "receipt": msgspec.json.encode(receipt).decode(),
     }
     if isinstance(record, SideRun):
-        return row | {name: getattr(record, name) for name in ("purpose", "spent_usd", "agreed", "pair")}
+        row |= {name: getattr(record, name) for name in ("purpose", "spent_usd", "agreed", "pair")}
+        verdicts = msgspec.json.encode(record.verdicts).decode() if record.verdicts else None
+        return row | {"loss": record.example and record.example.loss, "verdicts": verdicts}
     from_receipt = ("bucket", "served_by", "trace_id", "cost_usd", "baseline_usd", "estimated")
     row |= {name: getattr(receipt, name) for name in from_receipt}
     return row | {"status": record.status, "duration_s": record.duration_s}
@@ -60,6 +63,7 @@ def _add(connection: sql.Connection, records: Sequence[Record]) -> None:
     if new := _add_rows(connection, records):
         add_totals(connection, new)
         add_evidence(connection, new)
+        add_examples(connection, new)
         # Last, since requests may be waiting for these locks.
         touch_keys(connection, {record.key_name for record in new}, charged=True)
 
@@ -123,7 +127,7 @@ class Store:
         """Delete a batch of old rows, and say whether there may be more. Totals are kept."""
         deleted = 0
         with self.writing() as connection:
-            for table in (tables.requests, tables.side_runs):
+            for table in (tables.requests, tables.side_runs, tables.feedback):
                 old = sql.select(table.c.id).where(table.c.at < before).limit(_PRUNE_BATCH)
                 deleted += connection.execute(table.delete().where(table.c.id.in_(old))).rowcount
         return deleted >= _PRUNE_BATCH

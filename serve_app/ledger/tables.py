@@ -36,6 +36,8 @@ side_runs = Table(
     Column("agreed", Boolean),
     Column("receipt", Text, nullable=False),
     Column("pair", Text),
+    Column("loss", Integer),
+    Column("verdicts", Text),
 )
 
 # Running sums, written in the same transaction as the rows. Reports and budgets read only these.
@@ -76,4 +78,53 @@ key_activity = Table(
     Column("changed_at", Double, nullable=False, index=True),
     Column("charges", BigInteger, nullable=False),
     Column("rate_full_at", Double, nullable=False),
+)
+
+# `terms` is a digest of a kind's models, gates, judge, mode and limit. `standing` is JSON.
+standings = Table(
+    "standings",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("terms", Text, primary_key=True),
+    Column("version", BigInteger, nullable=False),
+    Column("fitting_until", Double, nullable=False),
+    Column("standing", Text, nullable=False),
+)
+
+# Comparisons without their content. `number` is null until the standing has counted one.
+examples = Table(
+    "examples",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", Double, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("terms", Text, nullable=False),
+    Column("number", BigInteger),
+    Column("prompt", BigInteger, nullable=False, index=True),
+    Column("example", Text, nullable=False),
+    Index("ix_examples_number", "terms", "number", "kind"),
+)
+
+state_changes = Table(
+    "state_changes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("kind", Text, nullable=False, index=True),
+    Column("terms", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+)
+
+# `id` and `at` are the request's.
+feedback = Table(
+    "feedback",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", Double, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("good", Boolean, nullable=False),
+    Column("given_by", Text, nullable=False),
+    Column("given_at", Double, nullable=False),
 )

@@ -8,12 +8,14 @@ import sqlalchemy as sql
 
 from serve_app.core.receipt import Receipt
 from serve_app.ledger import portable, tables
-from serve_app.ledger.records import Record, RequestRecord
+from serve_app.ledger.records import Record, RequestRecord, SideRun
 
 HOUR_S, DAY_S = 3600, 86400
 SPEND = "spend"
 """The one measure kept by the hour; the rest are by the day."""
 KEY_SPEND = "key_spend"
+UNDER = "@"
+"""Joins a measure of shadows or audits to the fingerprint of the models and gates that it speaks of."""
 CAUSES_PER_GATE = 20
 """How many of a gate's reasons get a total of their own, for each kind and day."""
 _CAUSE_CHARS = 200
@@ -71,11 +73,18 @@ def _addends(record: Record) -> Iterator[Addend]:
             yield "latency", f"{receipt.outcome} {latency_bin(record.duration_s)}", 1
         yield from _cascade_addends(receipt, "")
         return
-    yield SPEND, record.purpose, record.spent_usd
+    yield SPEND, record.purpose, record.spent_usd - record.judge_usd
+    yield SPEND, "judge", record.judge_usd
+    yield SPEND, "estimated", sum(a.cost_usd for a in record.paid_attempts if a.estimated)
     yield KEY_SPEND, record.key_name, record.spent_usd
+    for measure, label, amount in _findings(record):
+        yield f"{measure}{UNDER}{record.fingerprint}", label, amount
+
+
+def _findings(record: SideRun) -> Iterator[Addend]:
+    receipt = record.receipt
     if receipt.outcome in ("small", "shepherded"):
-        verdict = {True: "agreed", False: "disagreed", None: "not_comparable"}[record.agreed]
-        yield "audit", verdict, 1
+        yield "audit", {True: "agreed", False: "disagreed", None: "not_comparable"}[record.agreed], 1
     if record.purpose == "shadow" and not record.provisional:
         yield "shadow_cost", "cascade", receipt.cost_usd
         yield "shadow_cost", "baseline", receipt.baseline_usd
@@ -94,12 +103,14 @@ def _sum_up(records: Iterable[Record]) -> Sums:
 
 def _merge_rare_causes(connection: sql.Connection, sums: Sums) -> None:
     """A custom gate's reason can be any text. Past a gate's first few, causes are counted as `other`."""
-    refusals = sorted((key for key in sums if key[0] in _GATE_MEASURES), key=lambda key: -sums[key])
+    refusals = sorted(
+        (key for key in sums if key[0].partition(UNDER)[0] in _GATE_MEASURES), key=lambda key: -sums[key]
+    )
     if not refusals:
         return
     c = tables.totals.c
     stored = sql.select(c.measure, c.start, c.kind, c.label).where(
-        c.measure.in_(_GATE_MEASURES), c.start.in_({start for _, start, _, _ in refusals})
+        c.measure.in_({key[0] for key in refusals}), c.start.in_({start for _, start, _, _ in refusals})
     )
     labels: dict[tuple[str, int, str, str], set[str]] = defaultdict(set)
     for measure, start, kind, label in connection.execute(stored):

@@ -4,10 +4,10 @@ import gzip
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from gates.base import CodeTests
 from serve_app.core.errors import ApiError, UserError
@@ -24,6 +24,8 @@ class Recorded(Struct, omit_defaults=True):
     tool_calls: list[Json] | None = None
     finish_reason: str | None = None
     correct: bool | None = None
+    loss: Annotated[int, Meta(ge=-1, le=1)] | None = None
+    """A verdict: 1 if it is worse than the strong answer, and -1 if it is better."""
     usage: Json | None = None
     """As Chat Completions counts."""
     samples: list["Recorded"] = []

@@ -54,13 +54,29 @@ def find_request(store: Store, request_id: str) -> dict[str, Any] | None:
     side_runs = _rows(
         store, sql.select(*(c for c in side.c if c.name != "pair")).where(side.c.id == request_id)
     )
+    for side_run in side_runs:
+        side_run["verdicts"] = msgspec.json.decode(side_run["verdicts"] or "[]")
     for row in _rows(store, sql.select(tables.requests).where(tables.requests.c.id == request_id)):
-        return {**row, "side_run": side_runs[0] if side_runs else None}
+        with store.engine.connect() as connection:
+            good = connection.scalar(
+                sql.select(tables.feedback.c.good).where(tables.feedback.c.id == request_id)
+            )
+        return {**row, "side_run": side_runs[0] if side_runs else None, "good": good}
     return None
 
 
+def _labelled(line: str, outcome: str, good: bool) -> str:
+    """Feedback speaks of the answer that the caller got."""
+    pair = msgspec.json.decode(line)
+    served = [pair["strong"]] if outcome == "large" else pair.get("hints") or [pair["cheap"]]
+    served[0]["correct"] = good
+    return msgspec.json.encode(pair).decode()
+
+
 def stored_pairs(store: Store, kind: str) -> Iterator[str]:
-    c = tables.side_runs.c
-    query = sql.select(c.pair).where(c.kind == kind, c.pair.is_not(None)).order_by(c.at)
+    c, said = tables.side_runs.c, tables.feedback.c
+    query = sql.select(c.pair, said.outcome, said.good).outerjoin(tables.feedback, said.id == c.id)
+    query = query.where(c.kind == kind, c.pair.is_not(None)).order_by(c.at)
     with store.engine.connect() as connection:
-        yield from connection.execution_options(yield_per=500).scalars(query)
+        for line, outcome, good in connection.execution_options(yield_per=500).execute(query):
+            yield line if good is None else _labelled(line, outcome, good)

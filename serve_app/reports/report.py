@@ -6,16 +6,18 @@ from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Any
 
-from serve_app.config.settings import KindSettings, Settings
+from serve_app.cascade.policy import Policy, models_of
+from serve_app.config.settings import Settings
 from serve_app.core.intervals import wilson
 from serve_app.core.receipt import usd
+from serve_app.ledger.feedback import feedback_by_side
 from serve_app.ledger.store import Store
-from serve_app.ledger.totals import DAY_S, HOUR_S, KEY_SPEND, SPEND, bin_latency_s
+from serve_app.ledger.totals import DAY_S, HOUR_S, KEY_SPEND, SPEND, UNDER, bin_latency_s
 from serve_app.reports import queries
+from serve_app.reports.quality import quality_of, side_by_side
 from serve_app.reports.queries import Sums
 
-MIN_SHADOWED = 100
-_SPENT = ("served", "shadow", "audit")
+_SPENT = ("served", "shadow", "audit", "judge")
 _HOURLY_UP_TO_S = 4 * DAY_S
 
 
@@ -63,20 +65,22 @@ def _cascade(sums: Sums, prefix: str) -> dict[str, Any]:
     }
 
 
-def _shadow(
-    sums: Sums, disagreement: dict[str, Any] | None, kind: KindSettings | None
-) -> dict[str, Any] | None:
+def _shadow(sums: Sums, kind: dict[str, Any]) -> dict[str, Any] | None:
     if not (costs := sums["shadow_cost"]):
         return None
     shadow = _cascade(sums, "shadow_")
     saving_usd = usd(costs["baseline"] - costs["cascade"])
     escalation, break_even = shadow["escalation"], shadow["break_even_escalation_rate"]
-    holding_back = None
-    if shadow["requests"] < MIN_SHADOWED:
-        holding_back = f"needs {MIN_SHADOWED - shadow['requests']} more shadowed requests"
+    disagreement, most, holding_back = kind["disagreement"], kind["max_disagreement"], None
+    if kind["is_unmeasured"]:
+        holding_back = "it cannot be measured: the judge fails its controls"
+    elif kind["is_within_limit"] is None:
+        holding_back = "its loss is not yet known to be within the limit"
+    elif not kind["is_within_limit"]:
+        holding_back = "its loss is over the limit"
     elif saving_usd <= 0 or not escalation or break_even is None or escalation["interval"][1] >= break_even:
         holding_back = "escalates too often to be sure of a saving"
-    elif disagreement and kind and disagreement["rate"] > kind.audit.max_disagreement:
+    elif disagreement and most is not None and disagreement["rate"] > most:
         holding_back = "its accepted answers disagree with the strong model's too often"
     return shadow | {
         "would_cost_usd": usd(costs["cascade"]),
@@ -85,21 +89,44 @@ def _shadow(
     }
 
 
-def _kind(sums: Sums, kind: KindSettings | None) -> dict[str, Any]:
+def _current(sums: Sums, policy: Policy | None) -> Sums:
+    """With only those findings of shadows and audits that speak of the kind's present models and gates."""
+    if policy is None or not any(UNDER in measure for measure in sums):
+        return sums  # Totals of the first format do not say whose they are.
+    current: Sums = defaultdict(dict)
+    for measure, amounts in sums.items():
+        name, _, fingerprint = measure.partition(UNDER)
+        if fingerprint == policy.fingerprint or not name.startswith(("shadow_", "audit")):
+            current[name] = amounts
+    return current
+
+
+def _kind(sums: Sums, policy: Policy | None, quality: dict[str, Any]) -> dict[str, Any]:
     audit = defaultdict(float, sums["audit"])
-    disagreement = _rate(audit["disagreed"], audit["agreed"] + audit["disagreed"])
-    has_gate = kind is not None and any(gate.checks_correctness for gate in kind.chain().gates.values())
-    return {
-        "mode": kind.mode if kind else "removed",
+    has_gate = policy is not None and any(gate.checks_correctness for gate in policy.chain.gates.values())
+    kind = {
+        "mode": policy.settings.mode if policy else "removed",
+        **quality,
         **_cascade(sums, ""),
         **_money(sums[SPEND]),
         "latency_s": _percentiles(sums["latency"]),
-        "disagreement": disagreement,
-        "max_disagreement": kind.audit.max_disagreement if kind else None,
+        "disagreement": _rate(audit["disagreed"], audit["agreed"] + audit["disagreed"]),
+        "max_disagreement": policy.settings.audit.max_disagreement if policy else None,
         "not_comparable": int(audit["not_comparable"]),
-        "correctness_checked": has_gate or disagreement is not None,
-        "shadow": _shadow(sums, disagreement, kind),
+        "correctness_checked": has_gate or (quality["loss"] or {}).get("mean") is not None,
     }
+    return kind | {"shadow": _shadow(sums, kind) if kind["mode"] != "auto" else None}
+
+
+def _kinds(settings: Settings, store: Store, by_kind: dict[str, Sums], since: float) -> dict[str, Any]:
+    models, kinds = models_of(settings), {}
+    with store.engine.connect() as connection:
+        feedback = feedback_by_side(connection, since)
+        for name, sums in sorted(by_kind.items()):
+            policy = Policy(name, settings.kinds[name], models) if name in settings.kinds else None
+            kinds[name] = _kind(_current(sums, policy), policy, quality_of(connection, name, policy))
+            kinds[name]["feedback"] = side_by_side(feedback.get(name))
+    return kinds
 
 
 def _over_time(store: Store, since: float) -> list[dict[str, Any]]:
@@ -129,7 +156,7 @@ def build_report(settings: Settings, store: Store, days: int | None) -> dict[str
         for measure in (SPEND, KEY_SPEND, "key_requests"):
             for label, amount in sums[measure].items():
                 everything[measure][label] += amount
-    kinds = {name: _kind(sums, settings.kinds.get(name)) for name, sums in sorted(by_kind.items())}
+    kinds = _kinds(settings, store, by_kind, since)
     ready = {
         name: kind["shadow"]["would_save_usd"]
         for name, kind in kinds.items()

@@ -1,6 +1,7 @@
 """How figures are written, on the page and in the terminal alike."""
 
 import math
+from datetime import UTC, datetime
 from typing import Any
 
 NONE = "-"
@@ -26,3 +27,29 @@ def rate(measured: dict[str, Any] | None) -> str:
 
 def seconds(duration_s: float) -> str:
     return f"{duration_s * 1000:.0f} ms" if duration_s < 1 else f"{duration_s:.1f} s"
+
+
+def loss(measured: dict[str, Any] | None) -> str:
+    if not measured:
+        return "not measured"
+    low, high = measured["interval"]
+    mean = "unknown" if measured["mean"] is None else f"{measured['mean']:.1%}"
+    ungraded = f", {measured['unknown']:,} ungraded" if measured["unknown"] else ""
+    return f"{mean} ({low:.1%} to {high:.1%}, of {measured['of']:,}{ungraded})"
+
+
+def proving(kind: dict[str, Any]) -> str:
+    if (needed := kind["comparisons_needed"]) is None:
+        return "no policy looks provable yet"
+    price = "" if kind["comparisons_usd"] is None else f", for about {dollars(kind['comparisons_usd'])}"
+    return f"it expects to need {needed:,} more comparisons{price}"
+
+
+def feedback(sides: dict[str, dict[str, int]]) -> str:
+    return "; ".join(
+        f"{side}: {f['good']:,} good and {f['bad']:,} bad, of {f['answers']:,}" for side, f in sides.items()
+    )
+
+
+def when(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M:%S")

@@ -7,6 +7,7 @@ from gates.running.chain import Judgement
 from serve_app.cascade.difficulty import Difficulty
 from serve_app.core.call import Call, Reply
 from serve_app.core.receipt import Receipt, usd
+from serve_app.ledger.records import SideRun
 from serve_app.providers.model import Model
 
 Attributes = dict[str, Any]
@@ -92,3 +93,9 @@ def of_receipt(receipt: Receipt) -> Attributes:
             "hintgate.hint.decision": receipt.hint_decision,
         }
     )
+
+
+def of_side_run(record: SideRun) -> Attributes:
+    """Named apart from a request's, so that a search by outcome finds only what was served."""
+    found = of_receipt(record.receipt) | _known({"hintgate.loss": record.example and record.example.loss})
+    return {name.replace(".", f".{record.purpose}.", 1): value for name, value in found.items()}

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from serve_app.core.standing import STATES, Standing
 from serve_app.ledger.records import Record, RequestRecord
 
 _COUNTERS = {
@@ -16,6 +17,12 @@ _COUNTERS = {
     "baseline_usd": ("What the strong model alone would have cost.", ("kind",)),
     "side_runs_skipped": ("Shadows and audits dropped at their limit.", ("kind",)),
     "stage_losses": ("Calls that found no replica, or lost theirs.", ("stage",)),
+}
+_QUALITY = {
+    "kind_unmeasured": "1 while the judge fails its controls.",
+    "loss_lower_bound": "The least that the mean loss may be.",
+    "loss_upper_bound": "The most that it may be.",
+    "max_loss": "Its limit.",
 }
 _MOST_VALUES = {"code": 50, "key": 1000}
 """For labels whose values no config or fixed list bounds. Later values are counted as `other`."""
@@ -36,6 +43,10 @@ class Metrics:
             "hintgate_request_duration_seconds", "Time to answer.", _DURATION_BOUNDS_S, ("kind", "outcome")
         )
         self._ledger_lag = gauge("hintgate_ledger_lag_seconds", "Time since the spool was last shipped.")
+        self._state = gauge("hintgate_kind_state", "1 for the state that a kind is in.", ("kind", "state"))
+        self._quality = {
+            name: gauge(f"hintgate_{name}", words, ("kind",)) for name, words in _QUALITY.items()
+        }
         self._pending: dict[tuple[str, ...], float] = defaultdict(float)
         self._values: dict[str, set[str]] = {label: set() for label in _MOST_VALUES}
 
@@ -45,7 +56,10 @@ class Metrics:
     def observe(self, record: Record) -> None:
         receipt, kind = record.receipt, record.receipt.kind
         if not isinstance(record, RequestRecord):
-            self.count("cost_usd", kind, record.key_name, record.purpose, amount=record.spent_usd)
+            self.count(
+                "cost_usd", kind, record.key_name, record.purpose, amount=record.spent_usd - record.judge_usd
+            )
+            self.count("cost_usd", kind, record.key_name, "judge", amount=record.judge_usd)
             return
         self._duration.observe(record.duration_s, {"kind": kind, "outcome": receipt.outcome})
         self.count("requests", kind, receipt.outcome)
@@ -58,6 +72,13 @@ class Metrics:
             self.count("tokens", attempt.model, "output", amount=attempt.usage.output_tokens)
             if attempt.gate:
                 self.count("gate_refusals", kind, attempt.gate)
+
+    def show_standing(self, kind: str, standing: Standing) -> None:
+        for state in STATES:
+            self._state.set(int(state == standing.state), {"kind": kind, "state": state})
+        values = (int(standing.is_unmeasured), *standing.loss.interval(), standing.max_loss)
+        for instrument, value in zip(self._quality.values(), values, strict=True):
+            instrument.set(value, {"kind": kind})
 
     def flush(self, ledger_lag_s: float) -> None:
         self._ledger_lag.set(ledger_lag_s)

@@ -52,7 +52,7 @@ def gateway(provider):
     application = config["applications"][0]
     args = application["args"] = base_args(provider)[0] | {"limits": {"requests_in_flight": RATED_PER_S}}
     args["kinds"] = {
-        "default": {"cheap": "cheap", "strong": "strong", "hint": LONG_ANSWERS},
+        "default": {"cheap": "cheap", "strong": "strong", "mode": "cascade", "hint": LONG_ANSWERS},
         "shadow": {"mode": "shadow"},
     }
     for model in args["models"].values():

@@ -39,7 +39,13 @@ def base_args(provider):
             "strong": model("strong-1", price={"input": 2, "output": 12}),
         },
         "kinds": {
-            "default": {"cheap": "cheap", "strong": "strong", "learn": False, "hint": {"enabled": False}}
+            "default": {
+                "cheap": "cheap",
+                "strong": "strong",
+                "mode": "cascade",
+                "learn": False,
+                "hint": {"enabled": False},
+            }
         },
         "keys": {"backend": {"key_env": "HINTGATE_KEY"}},
     }, model

@@ -37,7 +37,9 @@ def learning(deploy, provider):
         for name, price in PRICES.items()
     }
     routers = [{"name": "Router", "num_replicas": 2, "autoscaling_config": None}]
-    with deploy(routers, models=models, kinds={"default": {"cheap": "cheap", "strong": "strong"}}) as ask:
+    with deploy(
+        routers, models=models, kinds={"default": {"cheap": "cheap", "strong": "strong", "mode": "cascade"}}
+    ) as ask:
         yield ask, easy, hard
 
 

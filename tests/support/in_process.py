@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from contextlib import contextmanager
+from functools import partial
 from unittest.mock import Mock
 
 import uvicorn
@@ -13,6 +14,7 @@ from serve_app.api.gateway import Gateway
 from serve_app.cascade.policy import models_of
 from serve_app.cascade.stages import LocalBucketer, LocalGates, Stages
 from serve_app.config.serve_file import parse_settings
+from serve_app.learning.rule_fitting import fit_rule
 from serve_app.providers.client import ModelClient
 from serve_app.telemetry.metrics import Metrics
 from tests.support.client import Client
@@ -28,7 +30,9 @@ async def _serve(settings, server):
     await (gates := LocalGates(settings.kinds)).start()
     stages = Stages(LocalBucketer(settings.kinds), models, gates, models)
     tracer = TracerProvider(shutdown_on_exit=False).get_tracer("hintgate")
-    gateway = Gateway(settings, stages, tracer, Metrics(Mock(), Mock(), Mock()))
+    gateway = Gateway(
+        settings, stages, tracer, Metrics(Mock(), Mock(), Mock()), partial(asyncio.to_thread, fit_rule)
+    )
     await gateway.start()
     server.config.app = gateway.app()
     await server.serve()
@@ -40,7 +44,8 @@ async def _serve(settings, server):
 @contextmanager
 def in_process(args, folder):
     """A `Client` of a gateway with these `args`. Keys are read from this process's environment."""
-    settings = parse_settings({"ledger": {"url": f"sqlite:///{folder}/hintgate.db"}} | args)
+    ledger = args.get("ledger") or {"url": f"sqlite:///{folder}/hintgate.db"}
+    settings = parse_settings(args | {"ledger": {"spool_dir": f"{folder}/hintgate.spool"} | ledger})
     server = uvicorn.Server(uvicorn.Config(None, port=free_port(), lifespan="off", log_level="warning"))
     thread = threading.Thread(target=asyncio.run, args=[_serve(settings, server)], daemon=True)
     thread.start()

@@ -19,7 +19,7 @@ def write_config(folder, kinds=None, **models):
             | models.get(name, {})
             for name, (read, written) in prices.items()
         },
-        "kinds": {"default": {"cheap": "cheap", "strong": "strong"}} | (kinds or {}),
+        "kinds": {"default": {"cheap": "cheap", "strong": "strong", "mode": "cascade"}} | (kinds or {}),
         "allow_anonymous": True,
         "ledger": {"url": f"sqlite:///{folder}/ledger.db"},
     }

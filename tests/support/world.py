@@ -73,7 +73,7 @@ class Simulation:
             name: {"api": "openai", "model": name, "price": price, "quirks": {"prefill": True}}
             for name, price in PRICES.items()
         }
-        kinds = {"default": {"cheap": "cheap", "strong": "strong", **kind}}
+        kinds = {"default": {"cheap": "cheap", "strong": "strong", "mode": "cascade", **kind}}
         self.policy = policy_of(Settings(models=models, kinds=kinds, allow_anonymous=True), "default")
         self.random, self.evidence, self.receipts = Random(seed), Evidence(), []
 

@@ -73,7 +73,7 @@ async def test_without_learning_it_keeps_to_its_priors():
 
 
 async def test_audits_rule_out_a_plan_until_they_are_old():
-    simulation = Simulation(0)
+    simulation = Simulation(0, audit={"max_disagreement": 0.2})
     for _ in range(30):
         simulation.evidence.observe_audit("small", agreed=False, at=0)
     assert "cheap" not in await first_stages(World(passes=1), 50, simulation)

@@ -6,8 +6,10 @@ from serve_app.cascade.planner.escalation import (
     after_outage,
     may_finish,
     settles_for,
+    weigh_risk,
 )
 from serve_app.cascade.planner.openings import opening, streams_cheap_live
+from serve_app.cascade.planner.sampling import is_to_be_compared
 from serve_app.cascade.planner.situation import Plan, Situation
 
 __all__ = [
@@ -16,8 +18,10 @@ __all__ = [
     "after_cheap",
     "after_hint",
     "after_outage",
+    "is_to_be_compared",
     "may_finish",
     "opening",
     "settles_for",
     "streams_cheap_live",
+    "weigh_risk",
 ]

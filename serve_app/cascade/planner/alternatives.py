@@ -55,7 +55,7 @@ def _expected_usd(option: _Option) -> float:
 def audits_forbid(situation: Situation, outcome: str) -> bool:
     """Whether answers of this outcome surely disagree with the strong model's more than the kind allows."""
     limit = situation.policy.settings.audit.max_disagreement
-    return wilson(*situation.evidence.disagreement(outcome))[0] > limit
+    return limit is not None and wilson(*situation.evidence.disagreement(outcome))[0] > limit
 
 
 class Alternatives:
@@ -64,6 +64,8 @@ class Alternatives:
         self.kind, self.evidence = situation.policy.settings, situation.learned
         self.costs = expected_costs(situation, failed)
         self.obstacle = hint_rules.obstacle(situation.policy, situation.request, self.costs.answer_tokens)
+        if not self.obstacle and situation.is_auto:
+            self.obstacle = "hinted answers have not been proven for this kind"
         if not self.obstacle and audits_forbid(situation, "shepherded"):
             self.obstacle = "audits rule out hinted answers"
         self.forms = () if self.obstacle else hint_rules.forms_for(situation.policy, situation.request)

@@ -1,5 +1,7 @@
 """What follows an answer that is refused, or a call that fails."""
 
+from msgspec.structs import replace
+
 from gates.running.chain import Judgement
 from serve_app.cascade.drafts import Draft
 from serve_app.cascade.planner.alternatives import Alternatives, audits_forbid
@@ -91,3 +93,12 @@ def after_outage(situation: Situation) -> Plan:
     if draft := _last_resort(situation):
         return Plan("degrade", draft=draft)
     return Plan("fail", draft=next(d for d in reversed(situation.drafts) if d.call.stage == "strong"))
+
+
+def weigh_risk(situation: Situation, judgement: Judgement) -> Judgement:
+    """The gates' verdict on a cheap answer, or the proven rule's refusal of it."""
+    if (rule := situation.rule) is None or judgement.features is None:
+        return judgement
+    risk = rule.risk(judgement.features)
+    refusal = {"gate": "risk", "reason": f"too risky: {risk:.3f}"} if risk > rule.threshold else {}
+    return replace(judgement, risk=risk, **refusal)

@@ -23,15 +23,26 @@ def _forced_by_a_person(situation: Situation) -> Plan | None:
     return _forced(situation, "forced by mode: strong") if mode == "strong" else None
 
 
-def _not_yet_live(situation: Situation) -> Plan | None:
+def _in_shadow(situation: Situation) -> Plan | None:
     if situation.policy.settings.mode == "shadow" and not situation.is_rehearsal:
         return _forced(situation, "forced by mode: shadow")._replace(wants_shadow=True)
     return None
 
 
+def _not_proven(situation: Situation) -> Plan | None:
+    if (standing := situation.standing) is None or situation.policy.settings.mode == "shadow":
+        return None
+    if situation.is_rehearsal:
+        return Plan("cheap", "to be measured") if situation.is_auto or standing.state != "live" else None
+    if standing.state != "live":
+        return _forced(situation, f"{standing.state}: {standing.reason}")._replace(wants_shadow=True)
+    return None
+
+
 def _stream_is_pinned(situation: Situation) -> Plan | None:
     cheap = situation.policy.cheap
-    if situation.request.stream and situation.policy.settings.stream == "pin":
+    is_unproven = situation.is_auto or (situation.standing and situation.standing.state != "live")
+    if situation.request.stream and situation.policy.settings.stream == "pin" and not is_unproven:
         return Plan("pinned", "pinned to one model", cheap, cheap.settings.retries)
     return None
 
@@ -63,11 +74,12 @@ def _prompt_is_too_hard(situation: Situation) -> Plan | None:
 _RULES = (
     _named_by_the_caller,
     _forced_by_a_person,
-    _not_yet_live,
+    _in_shadow,
     _stream_is_pinned,
     _beyond_the_cheap_model,
     _no_gates_to_check_it,
     _prompt_is_too_hard,
+    _not_proven,
 )
 
 
@@ -76,13 +88,16 @@ def opening(situation: Situation) -> Plan:
     for rule in _RULES:
         if plan := rule(situation):
             return plan
-    return Alternatives(situation).opening()
+    plan = Alternatives(situation).opening()
+    if situation.is_auto and situation.standing and plan.step == "cheap":
+        return plan._replace(reason=f"live: {situation.standing.reason}")
+    return plan
 
 
 def streams_cheap_live(situation: Situation) -> bool:
     """Whether the cheap answer may start reaching the caller before the gates have seen all of it."""
     settings, chain, request = situation.policy.settings, situation.policy.chain, situation.request
-    if settings.stream not in ("auto", "head") or settings.degrade == "never":
+    if settings.stream == "buffer" or settings.degrade == "never" or situation.rule:
         return False
     if settings.stream == "auto":
         return not request.offers_tools and not chain.needs_whole_answer(request.view)

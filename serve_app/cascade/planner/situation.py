@@ -11,6 +11,7 @@ from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.policy import Policy
 from serve_app.core.call import HintChoice
 from serve_app.core.request import Request
+from serve_app.core.standing import Rule, Standing
 from serve_app.providers.model import Model
 
 Step = Literal["bucket", "pinned", "cheap", "hint", "strong", "degrade", "fail"]
@@ -25,12 +26,16 @@ class Situation:
     request: Request
     random: Random
     evidence: Evidence = field(default_factory=Evidence)
+    standing: Standing | None = None
+    """None if the kind is not watched, or is replayed as if it were live."""
     named_model: Model | None = None
     """The model that the caller asked for by name, in place of a kind."""
     is_switched_off: bool = False
     """Whether the kill switch is thrown for this kind."""
     is_rehearsal: bool = False
     """Whether no caller gets the answer, as in a shadow or a replay."""
+    can_wait: bool = False
+    """Whether its calls may go at a slower, cheaper tier."""
     gates_are_up: bool = True
     difficulty: Difficulty | None = None
     plans: list["Plan"] = field(default_factory=list)
@@ -41,6 +46,16 @@ class Situation:
     def learned(self) -> Evidence:
         """The evidence that may steer costs. Audits count whether or not the kind learns."""
         return self.evidence if self.policy.settings.learn else _NO_EVIDENCE
+
+    @property
+    def rule(self) -> Rule | None:
+        """What `mode: auto` has proven, beyond the gates. Shadows go without it, so as to grade every answer."""
+        live = self.standing.live if self.standing and not self.is_rehearsal else None
+        return live.rule if live and live.rule.reads_features else None
+
+    @property
+    def is_auto(self) -> bool:
+        return self.standing is not None and self.policy.settings.mode == "auto"
 
     @property
     def bucket(self) -> str | None:
@@ -67,7 +82,7 @@ class Plan(NamedTuple):
     is_forced: bool = False
     """Whether the request is kept from the cheap model, whatever happens."""
     wants_shadow: bool = False
-    """Whether the cascade is to be rehearsed on this request after the reply."""
+    """Whether it is forced only until the cheap model has been measured."""
     hint: HintChoice | None = None
     hint_tokens: int = 0
     hint_decision: str | None = None

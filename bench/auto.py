@@ -1,0 +1,141 @@
+"""`mode: auto` at its defaults and prices of ten to one: by `replay --online`, or through the served graph."""
+
+import argparse
+import asyncio
+import json
+from pathlib import Path
+from random import Random
+from statistics import median
+from typing import Any
+
+from bench.gateway import KEY, Gateway, serving, shipped_config
+from bench.labelled_traffic import PRICES, LabelledProvider, prose, send
+from serve_app.config.settings import Settings
+from serve_app.learning.online import OnlineReplay
+from serve_app.learning.playback import Playback, request_of
+from serve_app.providers.pairs import Pair, read_pairs
+
+REQUESTS = 6000
+_TURNS_BAD_AT = 4000
+
+
+def _made_up(seed: int) -> dict[str, list[Pair]]:
+    level = prose(REQUESTS, 0.03, 0.03, seed)
+    return {
+        "worse": prose(REQUESTS, 0.4, 0, seed),
+        "level": level,
+        "turning": level[:_TURNS_BAD_AT] + prose(REQUESTS - _TURNS_BAD_AT, 0.4, 0, seed + 1000),
+    }
+
+
+async def _replay(pairs: list[Pair], seed: int, *, draw: bool) -> dict[str, Any]:
+    models = {name: {"api": "openai", "model": name, "price": price} for name, price in PRICES.items()}
+    kinds = {"default": {"cheap": "cheap", "strong": "strong"}}
+    settings = Settings.model_validate({"models": models, "kinds": kinds, "allow_anonymous": True})
+    online = OnlineReplay(Playback(settings, "default"), seed)
+    rows = [(pair, await request_of(pair, Path(), 0)) for pair in pairs]
+    return await online.run(online.drawn(rows, REQUESTS) if draw else rows, REQUESTS, None)
+
+
+def _spread(values: list[float], layout: str) -> str:
+    return f"{median(values):{layout}} ({max(values):{layout}})" if values else "-"
+
+
+def _print_runs(name: str, runs: list[dict[str, Any]]) -> None:
+    back = [
+        next(
+            (c["after"] for c in run["changes"] if c["state"] != "live" and c["after"] > _TURNS_BAD_AT),
+            REQUESTS,
+        )
+        - _TURNS_BAD_AT
+        for run in runs
+        if name == "turning" and run["live_after"]
+    ]
+    cells = (
+        name,
+        f"{sum(run['loss']['mean'] <= run['max_loss'] for run in runs)} of {len(runs)}",
+        _spread([run["loss"]["mean"] for run in runs], ".1%"),
+        sum(run["state"] == "live" for run in runs),
+        _spread([run["live_after"] for run in runs if run["live_after"]], ",.0f"),
+        _spread([run["cost_ratio"] for run in runs], ".2f"),
+        _spread([run["last_third"]["cost_ratio"] for run in runs], ".3f"),
+        _spread(back, ",.0f"),
+    )
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def _replay_all(folder: Path, seeds: range, only: list[str]) -> None:
+    print(
+        "| Traffic | Within the limit | Loss | Live at the end | Live after | Cost | Last third | Back after |"
+    )
+    for name in _made_up(0):
+        if not only or name in only:
+            _print_runs(name, [asyncio.run(_replay(_made_up(s)[name], s, draw=False)) for s in seeds])
+    for path in sorted(folder.glob("*.jsonl.gz")):
+        name = path.name.partition(".")[0]
+        if "tasks_only" not in name and (not only or name in only):
+            pairs = list(read_pairs(path))
+            _print_runs(name, [asyncio.run(_replay(pairs, seed, draw=True)) for seed in seeds])
+
+
+async def _serve_all(gateway: Gateway, provider: LabelledProvider, traffic: dict[str, list[Pair]]) -> None:
+    print(
+        "| Traffic | Loss | First cheap answer | Last cheap answer | Cost | Last third | Report / bill | State |"
+    )
+    for kind, pairs in traffic.items():
+        receipts = await send(gateway.url, KEY, provider.requests(kind, pairs))
+        await asyncio.sleep(3)
+        report = json.loads(
+            await asyncio.to_thread(gateway.hintgate, "report", "--config", "config.yaml", "--json")
+        )
+        cheap = [number for number, receipt in enumerate(receipts) if receipt["served_by"] == "cheap"]
+        loss = sum(bool(pairs[n].strong.correct) - bool(pairs[n].cheap.correct) for n in cheap) / len(pairs)
+        whole, last = (
+            sum(map(provider.cost_usd.__getitem__, tickets))
+            / sum(map(provider.strong_alone_usd.__getitem__, tickets))
+            for tickets in (provider.tickets(kind), provider.tickets(kind)[-REQUESTS // 3 :])
+        )
+        found = report["kinds"][kind]
+        print(
+            f"| {kind} | {loss:.1%} | {cheap[:1]} | {cheap[-1:]} | {whole:.2f} | {last:.3f} | "
+            f"{found['cost_usd'] / provider.billed_usd[kind]:.6f} | {found['state']}: {found['reason']} |",
+            flush=True,
+        )
+
+
+async def _served(folder: Path, seed: int, only: list[str]) -> None:
+    provider, traffic = LabelledProvider(), _made_up(seed)
+    provider.judges = {"first": "first", "down": "down"}
+    traffic |= dict.fromkeys(provider.judges, traffic["level"])
+    traffic["gsm8k"] = Random(seed).choices(
+        list(read_pairs(folder / "gsm8k_json_4omini_4o.jsonl.gz")), k=REQUESTS
+    )
+    config = shipped_config()
+    application = config["applications"][0]
+    kinds: dict[str, Any] = {"default": {"cheap": "cheap", "strong": "strong"}} | {
+        kind: {} for kind in traffic
+    }
+    application["args"] |= {"models": provider.models(), "kinds": kinds, "aliases": {}}
+    for deployment in application["deployments"]:
+        replicas = 2 if deployment["name"] == "Router" else 1
+        deployment["autoscaling_config"] |= {"min_replicas": replicas, "max_replicas": replicas}
+    with provider.serving(), serving(config, {}) as gateway:
+        await _serve_all(gateway, provider, {k: v for k, v in traffic.items() if not only or k in only})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pairs", type=Path, help="the folder of recordings")
+    parser.add_argument("--served", action="store_true", help="one seed, with two Routers")
+    parser.add_argument("--seed", type=int, default=100, help="the first")
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--only", nargs="*", default=[])
+    options = parser.parse_args()
+    if options.served:
+        asyncio.run(_served(options.pairs, options.seed, options.only))
+    else:
+        _replay_all(options.pairs, range(options.seed, options.seed + options.seeds), options.only)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""`hintgate replay --online`: when a kind would go live, and what it would save and lose."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from typer import secho
+
+from serve_app.cli.terminal import Result, listed, show_table, with_progress
+from serve_app.reports.wording import dollars, loss, percent, proving
+
+if TYPE_CHECKING:
+    from serve_app.config.settings import Settings
+
+
+async def replay_online(
+    settings: "Settings",
+    kind: str,
+    pairs: Path,
+    requests: int | None,
+    seed: int,
+    on_row: Callable[[Result], object] | None,
+) -> Result:
+    """The kind runs as `mode: auto`, whatever its own mode."""
+    from serve_app.cascade.policy import kind_in
+    from serve_app.learning.online import OnlineReplay
+    from serve_app.learning.playback import Playback, request_of
+    from serve_app.providers.pairs import numbered_pairs
+
+    kinds = {kind: kind_in(settings, kind).model_copy(update={"mode": "auto"})}
+    online = OnlineReplay(Playback(settings.model_copy(update={"kinds": kinds}), kind), seed)
+    rows = [(pair, await request_of(pair, pairs, line)) for line, pair in numbered_pairs(pairs)]
+    rows = online.drawn(rows, requests) if requests else rows
+    return await online.run(with_progress(rows, "Replaying", len(rows)), len(rows), on_row)
+
+
+def show_online(result: Result) -> None:
+    secho(
+        f"{result['requests']:,} requests: {listed(result['outcomes'])}. The recording stood in for the judge."
+    )
+    for change in result["changes"]:
+        secho(f"After {change['after']:,}, {change['state']}: {change['reason']}.")
+    if result["state"] == "proving":
+        secho(f"It is still proving at the end; {proving(result)}.")
+    stretches = {"all": result, "the last third": result["last_third"]}
+    show_table(
+        ["", "Cost", "Strong alone", "Share", "Loss"],
+        (
+            (
+                name,
+                dollars(s["cost_usd"]),
+                dollars(s["strong_cost_usd"]),
+                percent(s["cost_ratio"]),
+                loss(s["loss"]),
+            )
+            for name, s in stretches.items()
+        ),
+    )
+    secho(
+        f"Of the cost, {dollars(result['watch_usd'])} went on shadows, audits and verdicts. "
+        f"The limit is {percent(result['max_loss'])}."
+    )

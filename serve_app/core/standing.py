@@ -1,0 +1,133 @@
+"""What is known of a kind's quality, and what follows from it. Stored: add fields only with defaults."""
+
+import math
+from typing import Literal
+
+from msgspec import Struct
+
+from serve_app.core.loss import Loss
+
+State = Literal["proving", "live", "resting"]
+STATES: tuple[State, ...] = ("proving", "live", "resting")
+
+
+class Example(Struct, omit_defaults=True, kw_only=True):
+    """One request's cheap answer set against the strong model's. It holds no content."""
+
+    terms: str
+    """Names the standing that it counts towards."""
+    lineage: tuple[int, ...]
+    """Digests of the conversation at its earlier turns and, last, at this one."""
+    cheap_usd: float
+    strong_usd: float
+    """Both at the prices that a caller's own call would get."""
+    judge_usd: float = 0
+    features: dict[str, float] | None = None
+    """None unless the gates passed the cheap model's own answer, so that a rule could serve it."""
+    loss: int | None = 0
+    """1 if the cheap answer is worse, -1 if it is better, None if that is unknown."""
+    was_served: bool = False
+    """Whether the caller got that answer or, in a shadow, would have."""
+    was_judged: bool = False
+    control: bool | None = None
+    """Whether the judge passed a control, if it was given one."""
+    is_repeat: bool = False
+
+    def note_if_repeat(self, seen: set[int]) -> None:
+        """`seen` holds the digests of earlier prompts, and gains this one's."""
+        self.is_repeat = not seen.isdisjoint(self.lineage)
+        seen.add(self.lineage[-1])
+
+
+class Rule(Struct, frozen=True, omit_defaults=True):
+    """Serves an answer that passes the gates if a logistic model finds its risk low enough."""
+
+    bias: float = 0
+    weights: dict[str, float] = {}
+    threshold: float = 1
+
+    @property
+    def reads_features(self) -> bool:
+        return self.threshold < 1
+
+    def risk(self, features: dict[str, float]) -> float:
+        total = self.bias + sum(self.weights.get(name, 0) * value for name, value in features.items())
+        return 0.5 + math.tanh(total / 2) / 2
+
+    def serves(self, features: dict[str, float] | None) -> bool:
+        return features is not None and (not self.reads_features or self.risk(features) <= self.threshold)
+
+
+class Showing(Struct, frozen=True, omit_defaults=True):
+    """How a rule fared on some examples."""
+
+    loss: Loss = Loss()
+    cost_usd: float = 0
+    strong_usd: float = 0
+
+    def __add__(self, other: "Showing") -> "Showing":
+        return Showing(
+            self.loss + other.loss, self.cost_usd + other.cost_usd, self.strong_usd + other.strong_usd
+        )
+
+
+class Trial(Struct, omit_defaults=True):
+    rule: Rule = Rule()
+    fitted: Showing = Showing()
+    """On the examples that it was fitted to, held out. A forecast, and no part of the proof."""
+    tested: Showing = Showing()
+    """On later ones."""
+
+
+class Fit(Struct):
+    trial: Trial | None
+    hope: float
+    """The share of the bill that a rule might save, with luck."""
+
+
+class Spend(Struct, omit_defaults=True):
+    """Sums over examples."""
+
+    examples: int = 0
+    judged: int = 0
+    cheap_usd: float = 0
+    strong_usd: float = 0
+    judge_usd: float = 0
+
+
+class Standing(Struct, kw_only=True):
+    max_loss: float
+    state: State
+    reason: str
+    live: Trial | None = None
+    """The rule being served, with the test that it passed."""
+    trials: list[Trial] = []
+    measured: Loss = Loss()
+    """Of the answers served since the state last changed or, in shadow, that the gates would serve."""
+    lately: Showing = Showing()
+    """The live rule on its latest audits."""
+    alarms: list[float] = []
+    controls: list[bool] = []
+    """The judge's latest."""
+    is_at_full_pace: bool = True
+    """Whether every request is compared. Once that ends, it stays so until the evidence starts afresh."""
+    is_unmeasured: bool = False
+    spend: Spend
+    """Since the evidence was last started afresh."""
+    examples: int = 0
+    """How many there have ever been, and so the latest one's number."""
+    fit_after: int
+    """The number of the example after which a fit is due."""
+    share: float
+    """Of requests to shadow or audit."""
+    has_complaints: bool = False
+    """Whether callers' feedback singles out the cheap answers."""
+    hope: float = 1
+    """The most that a rule might save, by the latest fit."""
+
+    @property
+    def loss(self) -> Loss:
+        """A live rule's, over its proof and its audits together. Without one, that of the gates alone."""
+        if self.is_unmeasured:
+            return Loss()
+        return self.measured + self.live.tested.loss if self.live else self.measured

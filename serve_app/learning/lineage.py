@@ -1,0 +1,19 @@
+"""Digests that tell when two requests are the same prompt, or turns of one conversation."""
+
+from hashlib import blake2b
+
+from serve_app.core.request import Request
+
+_MOST_TURNS = 256
+
+
+def lineage(request: Request, salt: str) -> tuple[int, ...]:
+    """One for each earlier request that this one could be continuing, and last its own."""
+    so_far, digests = blake2b(salt.encode(), digest_size=7), []
+    for role, text in request.view.messages:
+        if role == "assistant":
+            digests.append(int.from_bytes(so_far.digest()))
+        so_far.update(f"{role}\0{text}\0".encode(errors="replace"))
+    if request.has_attachments:  # One caption can go with any number of pictures.
+        so_far.update(repr(request.body).encode(errors="replace"))
+    return (*digests[-_MOST_TURNS:], int.from_bytes(so_far.digest()))

@@ -1,0 +1,237 @@
+"""The loop of `mode: auto`: examples and fits in, changes of state out. It does no I/O and reads no clock."""
+
+import math
+from typing import NamedTuple
+
+from serve_app.config.settings import KindSettings
+from serve_app.core.loss import Loss
+from serve_app.core.standing import Example, Fit, Showing, Spend, Standing, State, Trial
+from serve_app.learning import outlook
+from serve_app.learning.outlook import FIRST_FIT, LEAST_TESTED, WORTH_SAVING
+
+MOST_FITTED = 5000
+_MOST_TRIALS = 4
+_WORTH_SWITCHING = 0.02
+_PLAINLY_PAYS = 0.5
+_CONTROLS_KEPT = 10
+# CUSUM detectors: one bold, for a sudden slip, and one patient, for a slight one.
+_ALARM_STAKES = (0.8, 0.25)
+_ALARM = 5
+
+
+class Change(NamedTuple):
+    state: State
+    reason: str
+
+
+def first_standing(kind: KindSettings, reason: str = "nothing has been measured yet") -> Standing:
+    """Trusting the gates needs no fit, so that rule is on trial from the first example."""
+    is_trusted = kind.mode == "cascade"
+    return Standing(
+        max_loss=kind.max_loss,
+        state="live" if is_trusted else "proving",
+        reason="`mode: cascade` trusts the gates" if is_trusted else reason,
+        trials=[Trial()] if kind.mode == "auto" else [],
+        is_at_full_pace=not is_trusted,
+        spend=Spend(),
+        fit_after=FIRST_FIT,
+        share=kind.audit_share if is_trusted else 1,
+    )
+
+
+def judge_is_failing(standing: Standing) -> bool:
+    failed = standing.controls.count(False)
+    return failed >= 3 and failed > 0.3 * len(standing.controls)
+
+
+def _showing(trial: Trial, example: Example) -> Showing:
+    serves = trial.rule.serves(example.features)
+    loss = Loss().plus(example.loss if serves else 0, is_repeat=example.is_repeat)
+    return Showing(loss, example.cheap_usd + (0 if serves else example.strong_usd), example.strong_usd)
+
+
+def _is_proven(loss: Loss, max_loss: float) -> bool:
+    return loss.count >= LEAST_TESTED and loss.is_surely_within(max_loss)
+
+
+def _described(loss: Loss) -> str:
+    return f"at most {loss.interval()[1]:.1%} over {loss.count:,.0f} requests"
+
+
+class Loop:
+    """Changes a standing in place. Only `auto` fits rules; `cascade` can step back, and `shadow` is just measured."""
+
+    def __init__(self, standing: Standing, kind: KindSettings) -> None:
+        self.standing = standing
+        self.changes: list[Change] = []
+        self._kind = kind
+        self._is_auto = kind.mode == "auto"
+
+    def examples_to_fit(self) -> int:
+        """How many of the latest examples a fit is due on; 0 if none is."""
+        standing = self.standing
+        if not self._is_auto or standing.examples < standing.fit_after or standing.is_unmeasured:
+            return 0
+        return min(standing.spend.examples, 2 * FIRST_FIT if standing.state == "resting" else MOST_FITTED)
+
+    def hear_complaints(self, single_out_cheap_answers: bool) -> None:
+        self.standing.has_complaints = single_out_cheap_answers
+        self._set_pace()
+
+    def observe(self, example: Example) -> bool:
+        """Takes in an example, less any verdict that cannot be trusted. Returns whether it was counted."""
+        standing = self.standing
+        if example.was_judged:
+            self._weigh_the_judge(example)
+        if standing.is_unmeasured and self._is_auto:
+            self._set_pace()
+            return False  # Keeping only the answers that need no judge would flatter.
+        standing.examples += 1
+        spend = standing.spend
+        spend.examples += 1
+        spend.judged += example.was_judged
+        spend.cheap_usd += example.cheap_usd
+        spend.strong_usd += example.strong_usd
+        spend.judge_usd += example.judge_usd
+        loss = example.loss if example.was_served else 0
+        standing.measured = standing.measured.plus(loss, is_repeat=example.is_repeat)
+        if self._is_auto:
+            self._watch_auto(example, loss)
+        elif self._kind.mode == "cascade":
+            self._watch_cascade(loss)
+        self._set_pace()
+        return True
+
+    def adopt(self, fit: Fit) -> None:
+        standing = self.standing
+        standing.hope = outlook.saving(standing, fit.hope, self._kind.audit_share)
+        step = FIRST_FIT if standing.state == "resting" else min(standing.spend.examples, MOST_FITTED // 4)
+        standing.fit_after = standing.examples + max(step, FIRST_FIT)
+        trial = fit.trial if fit.trial and self._saving(fit.trial) >= self._saving_to_beat() else None
+        if trial and standing.state == "resting":
+            self._start_afresh(f"a policy looks as if it could save {self._saving(trial):.0%}")
+            standing.is_at_full_pace = self._saving(trial) >= _PLAINLY_PAYS
+        if trial and all(trial.rule != other.rule for other in standing.trials):
+            by_promise = sorted(
+                standing.trials,
+                key=lambda t: (t.rule.reads_features, outlook.comparisons_needed(standing, t)),
+            )
+            standing.trials = [*by_promise[: _MOST_TRIALS - 1], trial]
+        if standing.state == "proving" and not standing.trials and standing.hope < WORTH_SAVING:
+            self._move(
+                "resting",
+                f"no policy would save a tenth of the bill within a loss of {standing.max_loss:.1%}",
+            )
+            standing.fit_after = standing.examples + FIRST_FIT
+        self._set_pace()
+
+    def _set_pace(self) -> None:
+        standing, audit_share = self.standing, self._kind.audit_share
+        if self._is_auto:
+            standing.is_at_full_pace = standing.is_at_full_pace and outlook.is_worth_full_pace(
+                standing, audit_share
+            )
+            standing.share = outlook.share_to_compare(standing, audit_share)
+        elif self._kind.mode == "cascade":
+            standing.share = max(audit_share, outlook.share_for_complaints(standing))
+
+    def _saving(self, trial: Trial) -> float:
+        return outlook.saving_of(self.standing, trial, self._kind.audit_share)
+
+    def _saving_to_beat(self) -> float:
+        return self._saving(self.standing.live) + _WORTH_SWITCHING if self.standing.live else WORTH_SAVING
+
+    def _weigh_the_judge(self, example: Example) -> None:
+        standing = self.standing
+        # A judge that gives no verdict has failed as surely as one that gives a wrong one.
+        if (passed := False if example.loss is None else example.control) is not None:
+            standing.controls = [*standing.controls, passed][-_CONTROLS_KEPT:]
+        is_failing = judge_is_failing(standing)
+        if is_failing or True not in standing.controls:
+            example.loss = None
+        # Where the judge is hardly ever needed, counting its cases as losses is enough.
+        is_needed = standing.spend.judged >= standing.spend.examples * standing.max_loss / 2
+        was_unmeasured, standing.is_unmeasured = (
+            standing.is_unmeasured,
+            is_failing and (is_needed or standing.is_unmeasured),
+        )
+        if self._is_auto and standing.is_unmeasured and not was_unmeasured:
+            self._move("resting", "it cannot be measured: the judge fails its controls, or gives no verdicts")
+        elif self._is_auto and was_unmeasured and not standing.is_unmeasured:
+            self._start_afresh("the judge passes its controls again")
+
+    def _watch_auto(self, example: Example, loss: int | None) -> None:
+        standing = self.standing
+        if standing.live:
+            standing.lately += _showing(standing.live, example)
+            if self._rings_the_alarm(1 if loss is None else loss):
+                return self._start_afresh(self._why_stepping_back())
+            if standing.lately.loss.count >= FIRST_FIT:
+                lately, standing.lately = standing.lately, Showing()
+                if self._saving(Trial(tested=lately)) < 0:
+                    return self._start_afresh("the policy has stopped saving")
+        return self._test_the_trials(example)
+
+    def _watch_cascade(self, loss: int | None) -> None:
+        """The gates are trusted, so only losses that were seen count against them."""
+        standing = self.standing
+        if standing.state == "live" and self._rings_the_alarm(loss or 0):
+            self._move("resting", self._why_stepping_back())
+            standing.measured = Loss()
+        elif standing.state == "resting" and _is_proven(standing.measured, standing.max_loss):
+            self._move("live", f"shadows show a loss of {_described(standing.measured)}")
+
+    def _rings_the_alarm(self, loss: int) -> bool:
+        standing = self.standing
+        excess = (loss - standing.max_loss) / (1 + standing.max_loss)
+        standing.alarms = [
+            max(alarm + math.log1p(stake * excess), 0)
+            for alarm, stake in zip(standing.alarms or [0.0, 0.0], _ALARM_STAKES, strict=True)
+        ]
+        return max(standing.alarms) >= _ALARM
+
+    def _why_stepping_back(self) -> str:
+        return f"audits show that the loss has passed its limit of {self.standing.max_loss:.1%}"
+
+    def _test_the_trials(self, example: Example) -> None:
+        standing = self.standing
+        for trial in standing.trials:
+            trial.tested += _showing(trial, example)
+        standing.trials = [trial for trial in standing.trials if self._could_pass(trial)]
+        proven = (trial for trial in standing.trials if _is_proven(trial.tested.loss, standing.max_loss))
+        if (best := max(proven, key=self._saving, default=None)) and self._saving(
+            best
+        ) >= self._saving_to_beat():
+            others = [trial for trial in standing.trials if trial is not best]
+            self._move(
+                "live",
+                f"a policy saves {self._saving(best):.0%}, with a loss of {_described(best.tested.loss)}",
+            )
+            standing.live, standing.trials = best, others
+
+    def _could_pass(self, trial: Trial) -> bool:
+        loss = trial.tested.loss
+        if loss.is_surely_over(self.standing.max_loss):
+            return False
+        if loss.count < FIRST_FIT:
+            return True
+        excess = loss.worse + loss.unknown - loss.better - self.standing.max_loss * loss.count
+        is_hopeless = excess > 2.5 * math.sqrt(loss.worse + loss.unknown + loss.better)
+        return not is_hopeless and self._saving(trial) >= self._saving_to_beat()
+
+    def _start_afresh(self, reason: str) -> None:
+        self._move("proving", reason)
+        standing = self.standing
+        standing.trials, standing.spend, standing.hope = [Trial()], Spend(), 1
+        standing.is_at_full_pace = True
+        standing.fit_after = standing.examples + FIRST_FIT
+
+    def _move(self, state: State, reason: str) -> None:
+        standing = self.standing
+        if state == "resting":
+            standing.is_at_full_pace = False
+        else:
+            standing.measured = Loss()
+        standing.state, standing.reason = state, reason
+        standing.live, standing.trials, standing.alarms, standing.lately = None, [], [], Showing()
+        self.changes.append(Change(state, reason))
