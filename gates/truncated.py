@@ -6,8 +6,9 @@ _FINISHED = {
     *("stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "complete", "completed"),
     *("tool_calls", "tool_call", "tool_use", "function_call"),
 }
+AT_THE_CAP = ("length", "max_tokens", "model_length")
 _CUT_SHORT = {
-    **dict.fromkeys(("length", "max_tokens", "model_length"), "cut off by a token limit"),
+    **dict.fromkeys(AT_THE_CAP, "cut off by a token limit"),
     "content_filter": "stopped by a content filter",
     "error": "ended in an error",
     "": "has no finish reason",

@@ -45,9 +45,9 @@ class Judgement(Struct, frozen=True):
     """Of an answer that passed, if they were asked for."""
 
 
-def _without_thinking(answer: Answer) -> Answer:
+def without_thinking(answer: Answer) -> Answer:
     if answer.samples:
-        answer = replace(answer, samples=tuple(map(_without_thinking, answer.samples)))
+        answer = replace(answer, samples=tuple(map(without_thinking, answer.samples)))
     parts = thinking.split(answer.text)
     return replace(answer, thinking=parts[0], text=parts[1]) if parts else answer
 
@@ -75,7 +75,7 @@ class Chain:
         refused_by = reason = repaired = risk = None
         binding = False
         passed = []
-        seen = _without_thinking(answer)
+        seen = without_thinking(answer)
         for name, gate in self._gates_for[subject].items():
             # After a refusal, binding gates still decide whether the answer can be a last resort.
             if reason and not gate.is_binding(request):

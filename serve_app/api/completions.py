@@ -7,6 +7,7 @@ from random import Random
 from opentelemetry import trace
 
 from serve_app.api.accounts import Accounts
+from serve_app.api.bucket_sampler import BucketSampler
 from serve_app.api.gate_watch import WatchedGates
 from serve_app.api.keys import Key
 from serve_app.api.replies import Responder
@@ -61,6 +62,7 @@ class Completions:
         self._accounts = accounts
         self._side_runs = side_runs
         self._random = Random()
+        self._buckets = BucketSampler()
 
     async def answer(self, key: Key, request: Request, responder: Responder) -> None:
         started = time.monotonic()
@@ -80,6 +82,7 @@ class Completions:
             named_model=route.pinned,
             is_switched_off=policy.kind in self._routes.switched_off,
             gates_are_up=self._gates.are_up,
+            is_bucket_sampled=self._buckets.takes_this_one(),
         )
 
     async def _answer(

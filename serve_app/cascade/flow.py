@@ -20,7 +20,7 @@ async def cascade(run: Run) -> Result:
     if plan.step == "pinned":
         draft = await run.ask_alone(plan)
         return Result("pinned" if draft.completion else "failed", draft)
-    if plan.is_forced:
+    if plan.is_forced or not run.situation.is_bucket_sampled:
         return await _follow(run, plan)
     bucketing = run.bucket()  # Found while the first model works, since evidence is kept by bucket.
     result = await _follow(run, plan)

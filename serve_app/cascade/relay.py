@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
+from gates.reading import thinking
 from gates.running.chain import Judgement
 from serve_app.core.answer import Progress
 from serve_app.core.usage import Usage
@@ -41,12 +42,15 @@ class Relay:
         if not self.is_released:
             self._opening += progress.text
             # Until something is sent, a failure can still be hidden by asking again.
-            if not progress.has_content or len(self._opening.strip()) < self._hold_chars:
+            if not progress.has_content or not self._has_enough_to_check():
                 return
             if self._check_opening:
                 await self._check_opening(self._opening)
             self.is_released = True
         await self.flush()
+
+    def _has_enough_to_check(self) -> bool:
+        return not self._hold_chars or len(thinking.visible(self._opening).strip()) >= self._hold_chars
 
     async def flush(self) -> None:
         held, self._held = self._held, []

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gates.running.chain import Judgement
+from gates.truncated import AT_THE_CAP
 from serve_app.cascade import hints, planner
 from serve_app.cascade.difficulty import Difficulty, excerpt
 from serve_app.cascade.drafts import Draft
@@ -123,6 +124,7 @@ class Run:
             and cheap.judgement
             and cheap.judgement.features is None
         ):
+            await self.bucket()
             drafts = self._situation.drafts
             samples = tuple(a for draft in drafts if draft.call.stage == "sample" for a in draft.answers)
             await self.gates.check(cheap, "answer", samples, self._situation.score, wants_features=True)
@@ -131,7 +133,7 @@ class Run:
     async def ask_with_hint(self, plan: Plan) -> Draft:
         """Buys a hint and has the cheap model finish it. A hint that is whole needs no retry."""
         hint = await self.models.ask("hint", self._policy.strong, hint=plan.hint, output_cap=plan.hint_tokens)
-        if hint.completion is None or hint.answers[0].finish_reason != "length":
+        if hint.completion is None or hint.answers[0].finish_reason not in AT_THE_CAP:
             await self.gates.check(hint, "strong")
             return hint
         # Anthropic refuses a prefill that ends in white space, and it splits tokens badly anywhere.

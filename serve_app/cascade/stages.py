@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gates.base import Answer, Gate, Request
 from gates.reading.features import features
 from gates.risk import DIFFICULTY
-from gates.running.chain import Judgement, Subject
+from gates.running.chain import Judgement, Subject, without_thinking
 from serve_app.cascade.difficulty import Difficulty, score, shipped_weights
 from serve_app.config.settings import KindSettings
 from serve_app.core.answer import OnProgress
@@ -106,7 +106,9 @@ class LocalGates:
     def _with_features(self, case: Case, answer: Answer, judgement: Judgement) -> Judgement:
         if judgement.reason:
             return judgement
-        found = features(case.request, judgement.repaired or answer, self._fields[case.kind])
+        found = features(
+            case.request, without_thinking(judgement.repaired or answer), self._fields[case.kind]
+        )
         difficulty = case.request.difficulty
         found[DIFFICULTY] = 0.5 if difficulty is None else difficulty
         return replace(

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from gates.base import Answer, ToolCall
 from gates.comparing import agree
 from gates.reading import json_text
+from gates.running.chain import without_thinking
 from serve_app.cascade.drafts import Draft
 from serve_app.cascade.model_calls import ModelCalls, OnCall
 from serve_app.cascade.stages import Stages
@@ -74,7 +75,7 @@ class Judge:
             "judge", self._model, None, self._random, self._model.settings.retries
         )
         try:
-            [verdict] = json_text.documents(draft.answers[0])
+            [verdict] = json_text.documents(without_thinking(draft.answers[0]))
             return _FIRST_WINS[verdict["better"]]
         except (ValueError, LookupError, TypeError):
             return None
@@ -93,6 +94,7 @@ class Judge:
     async def grade(
         self, answer: Answer, standard: Answer, field: str | None, *, with_control: bool
     ) -> Grade:
+        answer, standard = without_thinking(answer), without_thinking(standard)
         if agreed := agree(answer, standard, field):
             return Grade(0, agreed)
         if addresses_the_judge(answer) and not addresses_the_judge(standard):

@@ -1,6 +1,7 @@
 """Ledger records made to order."""
 
 from serve_app.core.receipt import Attempt, Receipt
+from serve_app.core.standing import Example
 from serve_app.core.usage import Usage
 from serve_app.ledger.records import RequestRecord, SideRun
 
@@ -23,5 +24,10 @@ def served(number, *attempts, kind="default", at=1e9, duration_s=0.1, fingerprin
     )
 
 
-def shadowed(number, *attempts, kind, agreed=True):
-    return SideRun(1e9, "backend", "f", receipt(number, attempts, kind), "shadow", 0.001, agreed)
+def shadowed(number, *attempts, kind, under=("f", "t"), loss=0):
+    fingerprint, terms = under
+    example = Example(
+        terms=terms, lineage=(number,), cheap_usd=0.001, strong_usd=0.01, loss=loss, was_served=True
+    )
+    of = receipt(f"{kind}{number}", attempts, kind)
+    return SideRun(1e9, "backend", fingerprint, of, "shadow", 0.001, not loss, example=example)

@@ -4,12 +4,14 @@ import asyncio
 
 import pytest
 
+from gates.base import Answer
 from gates.running.chain import Judgement
 from serve_app.api.gate_watch import WatchedGates
 from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.policy import policy_of
 from serve_app.cascade.stages import StageLostError
-from serve_app.core.call import Call
+from serve_app.core.answer import Completion, Progress
+from serve_app.core.call import Call, Reply
 from serve_app.core.usage import Usage
 from serve_app.providers.failures import TIMED_OUT
 from tests.support.client import WEATHER, json_schema
@@ -266,3 +268,25 @@ def test_a_call_cut_short_is_estimated_from_the_time_the_cap_and_the_text_seen(
 def test_old_evidence_counts_only_while_answers_and_checks_are_the_same(kind, cheap, counts):
     before, after = (policy_of(s, "default") for s in (settings_of({}), settings_of(kind, cheap=cheap)))
     assert (before.fingerprint == after.fingerprint) == counts
+
+
+async def test_a_request_outside_the_sample_asks_the_bucketer_only_if_a_choice_hangs_on_it():
+    cascade = Cascade(Write(HEDGE))
+    await cascade.ask({"is_bucket_sampled": False})
+    assert cascade.receipt.bucket is None
+    cascade = Cascade(kind={"bucketer": {"strong_above": 1}})
+    await cascade.ask({"is_bucket_sampled": False})
+    assert cascade.receipt.bucket is not None
+
+
+@pytest.mark.parametrize(("after", "outcome"), [(GOOD, "small"), (HEDGE, "large"), ("", "large")])
+async def test_a_live_stream_is_judged_on_what_follows_its_thinking(after, outcome):
+    async def thinks_first(call, on_progress, on_sent):
+        pieces = ["<think>" + "Let me see. " * 20, "</think>", after]
+        for piece in pieces:
+            await on_progress(Progress([{"text": piece}], piece, True, False, 1, None))
+        return Reply(Completion("chat", {}, (Answer("".join(pieces)),)), None, Usage(), 0)
+
+    cascade = Cascade(thinks_first, kind=NO_HINTS)
+    assert (await cascade.ask(stream=True))[0] == outcome
+    assert ("<think>" in str(cascade.streamed)) == (outcome == "small")

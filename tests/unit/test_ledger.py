@@ -14,8 +14,10 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from msgspec.structs import replace
 
+from serve_app.cascade.policy import policy_of
 from serve_app.config.serve_file import load
 from serve_app.config.settings import LedgerSettings
+from serve_app.learning.keeper import StandingKeeper
 from serve_app.ledger import tables
 from serve_app.ledger.evidence import read_evidence
 from serve_app.ledger.limits.spend import read_spend
@@ -35,7 +37,8 @@ FORMAT_1 = Path(__file__).parent.parent / "formats" / "1"
 def settings(tmp_path):
     return load(
         write_config(
-            tmp_path, {name: {"mode": "shadow"} for name in ("good", "better", "poor", "new", "wrong")}
+            tmp_path,
+            {name: {"mode": "shadow"} for name in ("good", "better", "poor", "new", "wrong", "changed")},
         )
     )
 
@@ -86,13 +89,19 @@ def test_a_report_has_rates_and_percentiles(store, settings):
     assert kind["correctness_checked"] is False
 
 
-def test_the_kind_to_move_next_saves_most_of_those_that_are_ready(store, settings):
-    traffic = {"good": (120, [CHEAP], True), "better": (150, [CHEAP], True), "new": (99, [CHEAP], True)}
-    traffic |= {"poor": (500, [REFUSED, STRONG], None), "wrong": (500, [CHEAP], False)}
-    for kind, (count, attempts, agreed) in traffic.items():
-        store.add([shadowed(f"{kind}{n}", *attempts, kind=kind, agreed=agreed) for n in range(count)])
+async def test_the_kind_to_move_next_saves_most_of_those_that_are_ready(store, settings):
+    traffic = {"good": (320, [CHEAP], 0), "better": (350, [CHEAP], 0), "new": (99, [CHEAP], 0)}
+    traffic |= {"poor": (500, [REFUSED, STRONG], 0), "wrong": (500, [CHEAP], 1), "changed": (900, [CHEAP], 0)}
+    policies = {kind: policy_of(settings, kind) for kind in traffic}
+    for kind, (count, attempts, loss) in traffic.items():
+        under = ("old", "old") if kind == "changed" else (policies[kind].fingerprint, policies[kind].terms)
+        store.add([shadowed(n, *attempts, kind=kind, under=under, loss=loss) for n in range(count)])
+    await (keeper := StandingKeeper(store, policies, fitter=None)).start()
+    keeper.close()
     report = build_report(settings, store, None)
     assert report["move_next"] == "better"
+    changed = report["kinds"].pop("changed")
+    assert (changed["shadow"], changed["loss"], changed["shadow_usd"]) == (None, None, pytest.approx(0.9))
     assert {name for name, kind in report["kinds"].items() if kind["shadow"]["holding_back"]} == {
         "new",
         "poor",

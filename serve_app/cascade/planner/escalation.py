@@ -76,7 +76,7 @@ def after_cheap(situation: Situation) -> Plan:
         return _strong(situation, "not bought: the cheap model gave no whole, judged answer")
     if situation.seconds_left < 2 * failed.duration_s:
         return _strong(situation, "not bought: too little time is left")
-    if situation.difficulty is None:
+    if situation.difficulty is None and situation.is_bucket_sampled:
         return Plan("bucket")
     plan = Alternatives(situation, failed).rescue()
     return plan if plan.hint else _strong(situation, plan.hint_decision)

@@ -37,6 +37,8 @@ class Situation:
     can_wait: bool = False
     """Whether its calls may go at a slower, cheaper tier."""
     gates_are_up: bool = True
+    is_bucket_sampled: bool = True
+    """Whether its bucket is found for the evidence, even if no choice hangs on it."""
     difficulty: Difficulty | None = None
     plans: list["Plan"] = field(default_factory=list)
     drafts: list[Draft] = field(default_factory=list)

@@ -1,0 +1,16 @@
+"""Choosing the requests whose bucket is found only for the record. At volume, a sample teaches as much."""
+
+import time
+
+_PER_S, _BURST = 20, 200
+
+
+class BucketSampler:
+    def __init__(self) -> None:
+        self._turns, self._counted_at = float(_BURST), time.monotonic()
+
+    def takes_this_one(self) -> bool:
+        now = time.monotonic()
+        turns = min(self._turns + (now - self._counted_at) * _PER_S, _BURST)
+        self._turns, self._counted_at = turns - (turns >= 1), now
+        return turns >= 1
