@@ -1,17 +1,30 @@
-"""Whether recorded answers are right. Only measuring and fitting may ask; routing never does."""
+"""How recorded answers compare with the strong model's. Only measuring and fitting may ask; routing never does."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from gates.base import Answer
-from gates.comparing import agree, is_comparable
+from gates.comparing import agree
+from gates.running.chain import without_thinking
 from serve_app.dialects.chat.reply import read_choice
 from serve_app.providers.pairs import Pair, Recorded
 from serve_app.providers.recorded import play
 
 
+class Compared(NamedTuple):
+    loss: int | None
+    basis: Literal["labels", "verdict", "same", "differ"] | None
+
+    @property
+    def lacks_verdict(self) -> bool:
+        """Whether the gateway would have asked its judge."""
+        return self.basis in ("differ", None)
+
+
 class Grades(NamedTuple):
+    """Whether each answer is right. Under a verdict, right is "not the worse of the two"."""
+
     cheap: bool
     strong: bool
     labelled: bool
@@ -49,45 +62,68 @@ def _by_reference(pair: Pair, answer: Answer, field: str | None) -> bool | None:
     return agree(answer, reference) if found is None and field else found
 
 
-def matches(pair: Pair, answer: Answer, field: str | None) -> bool | None:
-    """Whether an answer without a label comes to the reference, or else to the strong answer."""
-    if (found := _by_reference(pair, answer, field)) is not None:
-        return found
-    same = agree(answer, answer_of(pair.strong), field)
-    return same and pair.strong.correct is not False
-
-
-def _known(pair: Pair, recorded: Recorded, field: str | None) -> bool | None:
-    if recorded.correct is not None or not recorded.has_answer:
+def _label(pair: Pair, recorded: Recorded, field: str | None) -> bool | None:
+    if recorded.correct is not None or not recorded.has_answer or pair.reference in (None, ""):
         return recorded.correct
-    return _by_reference(pair, answer_of(recorded), field)
+    answer = without_thinking(answer_of(recorded))
+    reference = _reference(pair, answer)
+    found = agree(answer, reference, field)
+    return agree(answer, reference) if found is None and field else found
 
 
-def grade(pair: Pair, field: str | None) -> Grades | None:
+def _same(one: Recorded, other: Recorded, field: str | None) -> bool | None:
+    if not (one.has_answer and other.has_answer):
+        return None
+    return agree(without_thinking(answer_of(one)), without_thinking(answer_of(other)), field)
+
+
+def _verdict(pair: Pair, answer: Recorded) -> int | None:
+    if answer.loss is None and pair.judge and answer is pair.cheap:
+        return pair.judge.loss()
+    return answer.loss
+
+
+def compare(pair: Pair, field: str | None, answer: Recorded | None = None) -> Compared:
+    """The loss of `answer`, which is the pair's cheap one unless given, and what it rests on."""
+    answer = answer or pair.cheap
+    own, strong = _label(pair, answer, field), _label(pair, pair.strong, field)
+    if own is not None and strong is not None:
+        return Compared(strong - own, "labels")
+    same, verdict = _same(answer, pair.strong, field), _verdict(pair, answer)
+    if same and not verdict:
+        return Compared(0, "same")
+    if verdict is not None:
+        return Compared(verdict, "verdict")
+    if answer is not pair.cheap and _same(answer, pair.cheap, field):
+        first = compare(pair, field)
+        if not first.lacks_verdict:
+            return first
+    if same is None:
+        return Compared(None, None)
+    # A label on one side is often a user's feedback, given without seeing the other answer.
+    # It can clear an answer that differs, but never earns it credit to set against real losses.
+    return Compared(0 if own or strong is False else 1, "differ")
+
+
+def loss_of(pair: Pair, field: str | None, answer: Recorded | None = None) -> int | None:
+    """1 if the cheap answer (or this sample) is worse than the strong one, -1 if better, None if unknown."""
+    return compare(pair, field, answer).loss
+
+
+def grade(pair: Pair, field: str | None, answer: Recorded | None = None) -> Grades | None:
     """Each side by its label, or else the reference, or else the other side. None if nothing grades the cheap one."""
-    cheap, strong = _known(pair, pair.cheap, field), _known(pair, pair.strong, field)
+    answer = answer or pair.cheap
+    cheap, strong = _label(pair, answer, field), _label(pair, pair.strong, field)
     if cheap is not None and strong is not None:
         return Grades(cheap, strong, labelled=True)
-    if not (pair.cheap.has_answer and pair.strong.has_answer):
+    loss, basis = compare(pair, field, answer)
+    if basis == "same":
+        label = strong if cheap is None else cheap
+        return Grades(label is not False, label is not False, labelled=label is not None)
+    if basis == "differ":
+        return Grades(bool(cheap), not cheap and strong is not False, labelled=bool(cheap or strong))
+    if loss is None:
         return None if cheap is None else Grades(cheap, True, labelled=False)
-    strong_answer = answer_of(pair.strong)
-    same = agree(answer_of(pair.cheap), strong_answer, field)
-    if cheap is not None:
-        if same or (cheap and same is False):
-            return Grades(cheap, cheap and bool(same), labelled=True)
-        return Grades(cheap, True, labelled=False)
-    # A cheap answer with no final answer is wrong wherever the strong one has one.
-    if same is None and not is_comparable(strong_answer, field):
-        return None
-    if strong is None:
-        return Grades(bool(same), True, labelled=False)
-    return Grades(strong and bool(same), strong, labelled=strong or bool(same))
-
-
-def loss_of(pair: Pair, field: str | None) -> int | None:
-    """The cheap answer's loss: by labels, or else by a recorded verdict, or else because both come to the same."""
-    if (grades := grade(pair, field)) and grades.labelled:
-        return grades.strong - grades.cheap
-    if pair.cheap.loss is not None:
-        return pair.cheap.loss
-    return None if grades is None else grades.strong - grades.cheap
+    if loss == 0 and False in (cheap, strong):
+        return Grades(False, False, labelled=False)
+    return Grades(loss < 1, loss > -1, labelled=False)

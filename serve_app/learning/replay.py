@@ -8,21 +8,19 @@ from typing import Any
 
 from serve_app.core.receipt import usd
 from serve_app.learning import curves
-from serve_app.learning.grading import Grades, grade, matches
+from serve_app.learning.grading import grade
 from serve_app.learning.playback import Playback, Played, recorded_hint, reply_of, request_of
-from serve_app.providers.pairs import Pair
+from serve_app.providers.pairs import Pair, Recorded
 
 _CURVE_POINTS = 50
 
 
-def _served_right(pair: Pair, played: Played, grades: Grades, field: str | None) -> bool:
-    receipt = played.receipt
-    if receipt.attempt("strong"):
-        return grades.strong
-    hint_attempt = receipt.attempt("hint")
-    if hint_attempt is None or (hint := recorded_hint(pair, hint_attempt.hint)) is None:
-        return grades.cheap
-    return bool(matches(pair, played.served, field) if hint.correct is None else hint.correct)
+def _served(pair: Pair, played: Played) -> Recorded:
+    if played.receipt.attempt("strong"):
+        return pair.strong
+    hint_attempt = played.receipt.attempt("hint")
+    hint = recorded_hint(pair, hint_attempt.hint) if hint_attempt else None
+    return hint.answer() if hint else pair.cheap
 
 
 @dataclass
@@ -59,7 +57,9 @@ class _Tally:
             return
 
         self.labelled += grades.labelled
-        self.right["policy"] += _served_right(pair, played, grades, policy.settings.audit.field)
+        served = _served(pair, played)
+        own = None if served is pair.strong else grade(pair, policy.settings.audit.field, served)
+        self.right["policy"] += grades.strong if served is pair.strong else bool(own and own.cheap)
         self.right["cheap"] += grades.cheap
         self.right["strong"] += grades.strong
         self.right["oracle"] += grades.cheap or grades.strong

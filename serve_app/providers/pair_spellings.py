@@ -21,7 +21,7 @@ _TASK_FIELDS = {
     RESPONSES.name: ("input", "instructions", "tools", "tool_choice", "text", "max_output_tokens"),
 }
 _MESSAGES_BLOCKS = ("tool_use", "tool_result", "document", "image", *THINKING_TYPES)
-_ANSWER_FIELDS = ("model", "finish_reason", "correct", "usage", "samples")
+_ANSWER_FIELDS = ("model", "finish_reason", "correct", "loss", "usage", "samples")
 _LIKE_AN_ANSWER = re.compile(
     r"(?i)text|content|answer|response|output|complet|message|choice|generat|predict|reply|result|call"
 )
@@ -121,4 +121,6 @@ def respelled(line: Json) -> Json:
     """Raises ApiError, naming the field, where something recorded could not be used."""
     with blaming_the_request():
         answers = {side: respelled_answer(line[side], side) for side in ("cheap", "strong") if side in line}
-        return line | task_as_chat(line) | answers
+        # Under `judge`, only an object is read. A name or a note there is an annotation like any other.
+        judge = line["judge"] if isinstance(line.get("judge"), dict) else None
+        return line | task_as_chat(line) | answers | {"judge": judge}

@@ -17,6 +17,9 @@ from serve_app.providers.pair_spellings import respelled
 
 _MAX_LINE_CHARS = 64 * 2**20
 
+Verdict = Annotated[int, Meta(ge=-1, le=1)]
+"""1 if an answer is worse than the strong model's, and -1 if it is better."""
+
 
 class Recorded(Struct, omit_defaults=True):
     model: str = "recorded"
@@ -24,8 +27,7 @@ class Recorded(Struct, omit_defaults=True):
     tool_calls: list[Json] | None = None
     finish_reason: str | None = None
     correct: bool | None = None
-    loss: Annotated[int, Meta(ge=-1, le=1)] | None = None
-    """A verdict: 1 if it is worse than the strong answer, and -1 if it is better."""
+    loss: Verdict | None = None
     usage: Json | None = None
     """As Chat Completions counts."""
     samples: list["Recorded"] = []
@@ -53,6 +55,21 @@ class RecordedHint(Struct, omit_defaults=True):
     text: str
     """The whole answer that the hint led to."""
     correct: bool | None = None
+    loss: Verdict | None = None
+
+    def answer(self) -> Recorded:
+        return Recorded(text=self.text, correct=self.correct, loss=self.loss)
+
+
+class Preferences(Struct, omit_defaults=True):
+    """Which of `cheap` and `strong` a judge preferred, in each order that it saw them."""
+
+    verdicts: list[Literal["cheap", "strong", "tie"] | None] = []
+
+    def loss(self) -> int | None:
+        if not self.verdicts or None in self.verdicts:
+            return None
+        return all(v == "strong" for v in self.verdicts) - all(v == "cheap" for v in self.verdicts)
 
 
 class Pair(Struct, omit_defaults=True, kw_only=True):
@@ -66,6 +83,7 @@ class Pair(Struct, omit_defaults=True, kw_only=True):
     cheap: Recorded
     strong: Recorded
     hints: list[RecordedHint] = []
+    judge: Preferences | None = None
 
     def request(self) -> Json:
         """All that routing may see of the task."""

@@ -273,8 +273,8 @@ def test_unlabelled_essays_are_not_graded_although_each_is_the_same_as_itself():
     def graded(cheap, strong):
         return grade(Pair(id=1, messages=[], cheap=Recorded(text=cheap), strong=Recorded(text=strong)), None)
 
-    assert (graded(ESSAY, OTHER_ESSAY), graded("1/2", "0.5").cheap, graded(ESSAY, "0.5").cheap) == (
+    assert (graded(ESSAY, OTHER_ESSAY), graded("1/2", "0.5").cheap, graded(ESSAY, "0.5")) == (
         None,
         True,
-        False,
+        None,
     )
