@@ -9,7 +9,7 @@ from typer import Option, secho
 from serve_app.cli.options import AsJson, Config, Kind, Pairs
 from serve_app.cli.outputs import refuse_overwriting
 from serve_app.cli.terminal import Result, pairs_with_progress, show, show_measures
-from serve_app.reports.wording import dollars, percent
+from serve_app.reports.wording import dollars, loss, percent
 
 
 def tune(
@@ -21,8 +21,14 @@ def tune(
         int | None, Option(min=1, max=17, help="Cheap answers a request may use, the first included.")
     ] = None,
     quality: Annotated[
-        float, Option(min=0, max=1, help="The share of the strong model's accuracy to keep.")
-    ] = 0.98,
+        float | None,
+        Option(
+            min=0,
+            max=1,
+            help="The share of the strong model's accuracy to keep, in place of the kind's max_loss. "
+            "With labels and no max_loss, 0.98.",
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit a kind's risk gate and bucketer, and write the cheapest policy that keeps its quality."""
@@ -44,19 +50,26 @@ def tune(
 
 
 def _show(result: Result) -> None:
-    promise = f"{result['quality']:.1%} of the strong model's accuracy"
+    promise = f"the loss within {result['max_loss']:.1%}"
+    if result["quality"] is not None:
+        promise = f"{result['quality']:.1%} of the strong model's accuracy"
     if result["labelled"] < result["examples"]:
-        secho("Rows without labels were graded by agreement with the strong answer.")
-    if "accuracy" in result:
+        secho("Rows without labels were graded by their verdicts, or by agreement with the strong answer.")
+    if ungraded := result["rows"] - result["examples"]:
+        secho(f"{ungraded:,} rows could not be graded. Wherever one is served cheaply, it counts as a loss.")
+    if "loss" in result:
         how = "the prompt's score" if result["routes_on_prompt"] else f"{result['answers']} cheap answer(s)"
         secho(
             f"Policy: {how}; gates {', '.join(result['gates'])}.\n"
-            f"Held out, over {result['examples']:,} rows: {percent(result['accuracy'])} right "
-            f"(cheap {percent(result['cheap_accuracy'])}, strong {percent(result['strong_accuracy'])}), "
-            f"{percent(result['strong_share'])} escalated, {dollars(result['cost_usd'])} against "
-            f"{dollars(result['strong_cost_usd'])}."
+            f"Held out: a loss of {loss(result['loss'])}, {percent(result['strong_share'])} escalated, "
+            f"{dollars(result['cost_usd'])} against {dollars(result['strong_cost_usd'])}."
         )
         show_measures(result)
+    if "accuracy" in result:
+        secho(
+            f"{percent(result['accuracy'])} right "
+            f"(cheap {percent(result['cheap_accuracy'])}, strong {percent(result['strong_accuracy'])})."
+        )
     verdicts = {
         "promised": f"It keeps {promise}, with 95% confidence.",
         "too_thin": f"The data is too thin ({result['examples']:,} graded rows) to promise {promise}. Record more.",

@@ -15,7 +15,7 @@ from serve_app.cascade.difficulty import excerpt, slots_of
 from serve_app.cascade.policy import Policy
 from serve_app.cascade.stages import start_gates
 from serve_app.dialects.chat.usage import write_usage
-from serve_app.learning.grading import Grades, answer_of, grade
+from serve_app.learning.grading import Grades, answer_of, grade, loss_of
 from serve_app.learning.playback import reply_of, request_of
 from serve_app.providers.pairs import Pair, Recorded
 
@@ -25,7 +25,8 @@ MIN_LEAD = 3
 
 @dataclass(slots=True)
 class Example:
-    grades: Grades
+    loss: int | None
+    grades: Grades | None
     cheap_model: str
     slots: Sequence[int]
     cheap_usd: float
@@ -41,6 +42,10 @@ class Example:
     """Those of the optional gates that refuse it."""
     features: list[dict[str, float]]
     """With no sample, with one, and so on. Empty if the answer's text was not recorded."""
+
+    @property
+    def is_right(self) -> bool:
+        return self.loss is not None and self.grades is not None and self.grades.cheap
 
 
 class ExampleBuilder:
@@ -70,19 +75,17 @@ class ExampleBuilder:
                 self.notes.append(f"The pairs have tests, but the `tests` gate was not tried: {error}.")
 
     async def build(self, path: Path, pairs: Iterable[tuple[int, Pair]]) -> list[Example]:
-        """Rows that cannot be graded are counted and left out."""
         await start_gates(self._policy.kind, self.kept)
         examples = []
         for line, pair in pairs:
             self.rows += 1
             request = await request_of(pair, path, line)
-            if grades := grade(pair, self.field):
-                examples.append(await self._example(pair, grades, request.view, request.input_tokens))
+            examples.append(await self._example(pair, request.view, request.input_tokens))
         self._settle_unwrapping([example for example in examples if example.needs_unwrapping])
         return examples
 
     def _settle_unwrapping(self, wrapped: list[Example]) -> None:
-        self.unwraps = sum(1 if example.grades.cheap else -1 for example in wrapped) >= MIN_LEAD
+        self.unwraps = sum(1 if example.is_right else -1 for example in wrapped) >= MIN_LEAD
         for example in wrapped:
             example.refused = not self.unwraps
         if self.unwraps:
@@ -91,11 +94,12 @@ class ExampleBuilder:
                 "The schema gate now drops it (`unwrap: true`) instead of escalating."
             )
 
-    async def _example(self, pair: Pair, grades: Grades, request: Request, input_tokens: int) -> Example:
+    async def _example(self, pair: Pair, request: Request, input_tokens: int) -> Example:
         policy, samples = self._policy, pair.cheap.samples[: self._max_extra_samples]
         usages = [reply_of(policy.cheap, sample, input_tokens).usage for sample in samples]
         example = Example(
-            grades,
+            loss_of(pair, self.field),
+            grade(pair, self.field),
             pair.cheap.model,
             array("i", slots_of(excerpt(request.question))),
             reply_of(policy.cheap, pair.cheap, input_tokens).cost_usd,

@@ -1,4 +1,4 @@
-"""Finding the cheapest policy that keeps a share of the strong model's accuracy."""
+"""Finding the cheapest policy that keeps a promise."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -8,17 +8,15 @@ import numpy as np
 
 from gates.risk import DIFFICULTY, RiskWeights
 from serve_app.config.weights import BucketerWeights
+from serve_app.core.loss import Loss
 from serve_app.learning import curves
 from serve_app.learning.examples import MIN_LEAD, Example
 from serve_app.learning.fitting import FOLDS, Flags, Floats, fit_bucketer, fit_risk
 from serve_app.learning.playback import reply_of
+from serve_app.learning.promise import Promise
 from serve_app.providers.model import Model
 
 MIN_EXAMPLES = 100
-# For the difference between two samples: this one, and as much traffic again. A one-sided 98%
-# bound, since picking the first threshold and the cheapest policy that meet it uses up some of that.
-_Z = 2.054 * 2**0.5
-_UNSEEN_ERRORS = 2
 _WORTH_SAVING = 0.03
 
 
@@ -37,7 +35,7 @@ class Candidate:
     threshold: float = 0
     keeps_promise: bool = False
     cost_usd: float = 0
-    accuracy: float = 0
+    loss: Loss = field(default_factory=Loss)
     strong_share: float = 0
 
 
@@ -51,12 +49,12 @@ class Tuned:
 
 
 class Tuner:
-    def __init__(self, examples: list[Example], quality: float) -> None:
+    def __init__(self, examples: list[Example], promise: Promise) -> None:
         self._examples = examples
-        self._quality = quality
-        self._cheap: Flags = np.array([example.grades.cheap for example in examples], dtype=bool)
-        self._strong: Flags = np.array([example.grades.strong for example in examples], dtype=bool)
-        self._gain = self._strong.astype(float) - self._cheap
+        self._promise = promise
+        self._gain = np.array([1 if example.loss is None else example.loss for example in examples], float)
+        self._cheap: Flags = np.array([example.is_right for example in examples], dtype=bool)
+        self._strong: Flags = self._cheap + self._gain > 0
         self._cheap_usd = np.array([example.cheap_usd for example in examples])
         self._strong_usd = np.array([example.strong_usd for example in examples])
 
@@ -68,15 +66,11 @@ class Tuner:
         order = np.argsort(-candidate.scores, kind="stable")
         scores, rows = candidate.scores[order], len(order)
 
-        def after_escalating_each_count(escalated: Floats, kept: Floats) -> Floats:
-            return (kept.sum() + np.r_[0, (escalated - kept)[order].cumsum()]) / rows  # type: ignore[no-any-return]
-
-        # A row's margin: whether it is served right, less the promised share of the strong model's.
-        escalated, kept = (served - self._quality * self._strong for served in (self._strong, self._cheap))
-        margin = after_escalating_each_count(escalated, kept)
-        variance = after_escalating_each_count(escalated**2, kept**2) - margin**2 + _UNSEEN_ERRORS / rows
-        short = np.flatnonzero(margin < _Z * np.sqrt(variance / rows))
-        count = int(short[-1]) + 1 if len(short) else 0
+        count, loss = rows, Loss(same=rows)
+        while count and self._promise.is_kept(
+            more := loss.plus(self._examples[order[count - 1]].loss) + Loss(same=-1)
+        ):
+            count, loss = count - 1, more
         candidate.keeps_promise = count < rows
         if count == 0:
             candidate.threshold = 1
@@ -86,7 +80,7 @@ class Tuner:
             candidate.threshold = min(float((scores[count - 1] + (lower[0] if len(lower) else 0)) / 2), 1)
         escalates = candidate.scores > candidate.threshold
         candidate.cost_usd = float((candidate.unescalated_usd + escalates * candidate.extra_usd).sum())
-        candidate.accuracy = float(np.where(escalates, self._strong, self._cheap).mean())
+        candidate.loss = Loss.of(0 if up else e.loss for up, e in zip(escalates, self._examples, strict=True))
         candidate.strong_share = float(escalates.mean())
 
     def _cascade(self, difficulty: Floats, samplers: list[Model], gates: list[str]) -> Candidate:
@@ -112,7 +106,7 @@ class Tuner:
         """An optional gate is kept if it mostly refuses wrong answers, and improves the ranking."""
         lead: Counter[str] = Counter()
         for example in self._examples:
-            lead.update(dict.fromkeys(example.refused_by, -1 if example.grades.cheap else 1))
+            lead.update(dict.fromkeys(example.refused_by, -1 if example.is_right else 1))
         best = self._cascade(difficulty, samplers, [])
         for name in sorted((name for name in lead if lead[name] >= MIN_LEAD), reverse=True):
             tried = self._cascade(difficulty, samplers, [*best.added_gates, name])
@@ -120,7 +114,7 @@ class Tuner:
         return best
 
     def tune(self, samplers: list[Model]) -> Tuned:
-        rows = len(self._examples)
+        rows = sum(example.loss is not None for example in self._examples)
         if rows < 2 * FOLDS:
             return Tuned(None, None, "too_thin", {"examples": rows})
         bucketer, difficulty = fit_bucketer([example.slots for example in self._examples], self._gain)
@@ -146,12 +140,17 @@ class Tuner:
         measures = curves.measures(self._curve(chosen.scores))
         figures = {
             "examples": rows,
-            "accuracy": chosen.accuracy,
+            "loss": chosen.loss.summary(),
             "cost_usd": chosen.cost_usd,
             "strong_share": chosen.strong_share,
-            "cheap_accuracy": float(self._cheap.mean()),
-            "strong_accuracy": float(self._strong.mean()),
             "strong_cost_usd": all_strong_usd,
             **(measures._asdict() if measures else {}),
         }
+        if rows == len(self._examples):
+            strong = float(self._strong.mean())
+            figures |= {
+                "accuracy": strong - (chosen.loss.mean or 0),
+                "cheap_accuracy": float(self._cheap.mean()),
+                "strong_accuracy": strong,
+            }
         return Tuned(bucketer, chosen, verdict, figures)

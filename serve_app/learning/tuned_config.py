@@ -16,6 +16,7 @@ from serve_app.cascade.policy import Policy, models_of, policy_of
 from serve_app.config.serve_file import application_in, read_yaml, settings_in, weight_holders, with_weights
 from serve_app.config.settings import DEFAULT_GATES, Settings, merged
 from serve_app.learning.examples import Example, ExampleBuilder
+from serve_app.learning.promise import Promise
 from serve_app.learning.tune import Tuned, Tuner
 from serve_app.providers.model import Model
 from serve_app.providers.pairs import Pair
@@ -71,6 +72,8 @@ def _kind_settings(
         bucketer["strong_above"] = chosen.threshold
     # The promise was measured with no hints and no change of plan.
     fixed = {"gates": gates, "bucketer": bucketer, "learn": False, "hint": {"enabled": False}}
+    if policy.settings.audit_share:
+        fixed["audit"] = {"share": policy.settings.audit_share}
     stays_in_shadow = policy.settings.mode == "shadow"
     return fixed | {
         "mode": "shadow" if stays_in_shadow else "cascade" if tuned.verdict == "promised" else "strong"
@@ -86,6 +89,8 @@ def _write(config: Any, args: dict[str, Any], kind: str, changes: dict[str, Any]
         inherited = merged(
             {"bucketer": dict.fromkeys(changes["bucketer"]), "hint": {"enabled": True}}, inherited
         )
+        if "audit" in changes:
+            inherited["audit"] = {"share": 0} | inherited["audit"]
         kinds |= {
             name: copy.deepcopy(merged(inherited, own or {})) for name, own in kinds.items() if name != kind
         }
@@ -110,7 +115,7 @@ def tune_config(
     pairs: Iterable[tuple[int, Pair]],
     out: Path,
     *,
-    quality: float,
+    quality: float | None,
     max_answers: int | None,
 ) -> dict[str, Any]:
     """Writes `out/config.yaml`, and returns what was found."""
@@ -130,7 +135,12 @@ def tune_config(
             break
         samplers.append(model or policy.cheap)
         stand_ins.append(model is None)
-    tuned = Tuner(examples, quality).tune(samplers)
+    labels = [e.grades for e in examples if e.grades and e.grades.labelled]
+    strong_accuracy = 1 - sum(not grades.strong for grades in labels) / len(examples)
+    promise = Promise.of(
+        policy.settings, quality, strong_accuracy, has_labels=2 * len(labels) > len(examples)
+    )
+    tuned = Tuner(examples, promise).tune(samplers)
     used = len(tuned.chosen.samplers) if tuned.chosen else 0
     builder.notes += [
         f"Samples came from `{source}`, which the config lacks, so `{policy.cheap.name}` stands in. "
@@ -143,9 +153,9 @@ def tune_config(
     _write(config, with_weights(application_in(config)["args"], config_path.parent), kind, changes, out)
     return {
         "verdict": tuned.verdict,
-        "quality": quality,
+        **promise._asdict(),
         "rows": builder.rows,
-        "labelled": sum(example.grades.labelled for example in examples),
+        "labelled": len(labels),
         **tuned.figures,
         "mode": changes["mode"],
         "gates": [gate if isinstance(gate, str) else next(iter(gate)) for gate in changes["gates"]],

@@ -1,0 +1,36 @@
+"""What `tune` promises: a limit on the loss, or a share of the strong model's accuracy."""
+
+import math
+from typing import NamedTuple, Self
+
+from serve_app.config.settings import KindSettings
+from serve_app.core.loss import Loss
+
+_USUAL_QUALITY = 0.98
+# For the difference between two samples: this one, and as much traffic again. A one-sided 98%
+# bound, since picking the first threshold and the cheapest policy that meet it uses up some of that.
+_Z = 2.054 * 2**0.5
+_UNSEEN_ERRORS = 2
+
+
+class Promise(NamedTuple):
+    max_loss: float
+    quality: float | None = None
+    """The share of the strong model's accuracy to keep, if the limit was worked out from one."""
+
+    @classmethod
+    def of(
+        cls, kind: KindSettings, quality: float | None, strong_accuracy: float, *, has_labels: bool
+    ) -> Self:
+        if quality is None and has_labels and "max_loss" not in kind.model_fields_set:
+            quality = _USUAL_QUALITY
+        return cls(kind.max_loss) if quality is None else cls((1 - quality) * strong_accuracy, quality)
+
+    def is_kept(self, loss: Loss) -> bool:
+        """Served answers that could not be graded count as worse."""
+        if self.quality is None:
+            return loss.is_surely_within(self.max_loss)
+        worse = loss.worse + loss.unknown
+        mean = (worse - loss.better) / loss.count
+        variance = (worse + loss.better + _UNSEEN_ERRORS) / loss.count - mean**2
+        return mean + _Z * math.sqrt(variance / (loss.count - loss.repeats)) <= self.max_loss
