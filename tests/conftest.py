@@ -1,6 +1,10 @@
+import json
+
 import pytest
+import sqlalchemy as sql
 from hypothesis import settings
 
+from bench.gateway import eventually
 from serve_app.config.settings import LedgerSettings
 from serve_app.ledger.location import locate
 from serve_app.ledger.store import Store
@@ -38,3 +42,17 @@ def store(ledger_url):
     store.open()
     yield store
     store.engine.dispose()
+
+
+@pytest.fixture
+def rows(gateway):
+    """Waits for a query on the main ledger to return something."""
+    engine = sql.create_engine(f"sqlite:///{gateway.folder}/hintgate.db")
+
+    def query(text, **parameters):
+        with engine.connect() as connection:
+            found = eventually(lambda: connection.execute(sql.text(text), parameters).mappings().all())
+        return [{**row, "receipt": json.loads(row["receipt"])} for row in found]
+
+    yield query
+    engine.dispose()

@@ -33,14 +33,14 @@ _CLIENT_LEFT = 499
 _CUT_OFF = 502
 
 
-def _error_of(result: Result, responder: Responder) -> ApiError | None:
+def _error_of(result: Result) -> ApiError | None:
     draft = result.draft
     if (failure := draft.failure) is None:
         if result.outcome == "failed":
             return ApiError(
                 502, "bad_tool_call", "The model ended its answer with a tool call that was refused."
             )
-        return responder.objection(draft.completion) if draft.completion and not draft.accepted else None
+        return None
     return ApiError(
         failure.status,
         failure.code,
@@ -107,7 +107,7 @@ class Completions:
         status, served = 500, None
         try:
             result = await cascade(run)
-            error = _error_of(result, responder)
+            error = _error_of(result)
             outcome = result.outcome
             status, served = (error.status, None) if error else (200, result.draft)
         except asyncio.CancelledError:
@@ -123,5 +123,5 @@ class Completions:
         if error:
             raise error
         assert result.draft.completion is not None
-        await responder.answer(result.draft.completion, stream=request.stream)
+        await responder.answer(result.draft.completion)
         self._side_runs.consider(key, situation, result, record, reservation)

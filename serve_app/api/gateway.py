@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 
 from opentelemetry import context, trace
@@ -16,19 +17,23 @@ from starlette.types import Receive, Scope, Send
 
 from serve_app.api import dashboard
 from serve_app.api.accounts import Accounts
-from serve_app.api.admission import Admission
+from serve_app.api.admission import Admission, Slot
 from serve_app.api.completions import Completions
+from serve_app.api.counting import count_tokens
 from serve_app.api.feedback import take_feedback
-from serve_app.api.keys import Keys
+from serve_app.api.keys import Key, Keys
 from serve_app.api.replies import Responder
 from serve_app.api.routing import Routes
 from serve_app.api.side_runs import SideRuns
+from serve_app.api.stored_ids import StoredIds
 from serve_app.cascade.difficulty import excerpt
 from serve_app.cascade.stages import Question, StageLostError, Stages
 from serve_app.config.settings import Settings
 from serve_app.core.errors import ApiError, log_crash
+from serve_app.core.request import Request as ModelRequest
 from serve_app.dialects.base import Dialect
 from serve_app.dialects.chat import CHAT
+from serve_app.dialects.headers import with_headers
 from serve_app.dialects.messages import MESSAGES
 from serve_app.dialects.reading import read_request
 from serve_app.dialects.responses import RESPONSES
@@ -37,6 +42,7 @@ from serve_app.telemetry.metrics import Metrics
 
 Handler = Callable[[Request, Responder], Awaitable[None]]
 
+_COUNT_TOKENS = "/v1/messages/count_tokens"
 _propagator = TraceContextTextMapPropagator()
 
 
@@ -76,6 +82,7 @@ class Gateway:
         self._stages = stages
         self._tracer = tracer
         self._keys = Keys(settings)
+        self._stored_ids = StoredIds(self.routes.models, self._keys.secret)
         self._accounts = Accounts(settings, self.routes.policies, metrics)
         self._keeper = StandingKeeper(self._accounts.ledger.store, self.routes.policies, fitter)
         self._side_runs = SideRuns(stages, self._accounts, self._keeper, tracer, settings.limits)
@@ -85,6 +92,7 @@ class Gateway:
     def app(self) -> Router:
         routes: list[tuple[str | None, str, Dialect, Handler]] = [
             *(("POST", f"/v1{d.path}", d, partial(self._complete, d)) for d in (CHAT, RESPONSES, MESSAGES)),
+            ("POST", _COUNT_TOKENS, MESSAGES, self._count_tokens),
             ("POST", "/v1/bucket", CHAT, self._bucket),
             ("POST", "/v1/feedback", CHAT, self._feedback),
             ("GET", "/v1/models", CHAT, self._models),
@@ -130,9 +138,22 @@ class Gateway:
             self._root_span(http, responder, f"/v1{dialect.path}") as span,
         ):
             span.set_attribute("hintgate.key", key.name)
-            responder.request = await slot.read(http)
-            await self._completions.answer(
-                key, read_request(dialect, responder.request, slot.size), responder
+            request = await self._read(dialect, http, key, slot)
+            with responder.replying_to(request, self._stored_ids.sealer(key, request)):
+                await self._completions.answer(key, request, responder)
+
+    async def _read(self, dialect: Dialect, http: Request, key: Key, slot: Slot) -> ModelRequest:
+        request = read_request(dialect, await slot.read(http), slot.size)
+        request = with_headers(request, http.headers.items(), http.scope["query_string"].decode("latin-1"))
+        return self._stored_ids.opened(key, request)
+
+    async def _count_tokens(self, http: Request, responder: Responder) -> None:
+        key = self._keys.identify(http.headers)
+        await self._accounts.take_turn(key)
+        with self.admission.admit(key.name) as slot, self._root_span(http, responder, _COUNT_TOKENS):
+            request = await self._read(MESSAGES, http, key, slot)
+            await responder.json(
+                await count_tokens(self._stages, self.routes.find(request.model, key), request)
             )
 
     async def _bucket(self, http: Request, responder: Responder) -> None:
@@ -157,13 +178,17 @@ class Gateway:
         key = self._keys.identify(http.headers)
 
         def described(name: str) -> dict[str, object]:
+            if "anthropic-version" in http.headers:
+                created_at = datetime.fromtimestamp(self._started_at, UTC)
+                return {"id": name, "type": "model", "display_name": name, "created_at": created_at}
             return {"id": name, "object": "model", "created": self._started_at, "owned_by": "hintgate"}
 
         if name := http.path_params.get("name"):
             self.routes.find(name, key)
             await responder.json(described(name))
         else:
-            await responder.json({"object": "list", "data": list(map(described, self.routes.names(key)))})
+            data = list(map(described, self.routes.names(key)))
+            await responder.json({"object": "list", "data": data, "has_more": False})
 
     async def _dashboard(self, http: Request, responder: Responder) -> None:
         await dashboard.serve(http, responder, self._keys, self._settings, self._accounts.ledger.store)

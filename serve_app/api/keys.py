@@ -2,12 +2,19 @@
 
 import base64
 import binascii
+import glob
 import hashlib
 import os
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 
 from serve_app.config.settings import KeySettings, Settings
 from serve_app.core.errors import ApiError
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Only `*` is special, since names such as `claude-opus-5[1m]` hold brackets."""
+    return fnmatchcase(name, "*".join(map(glob.escape, pattern.split("*"))))
 
 
 class Key:
@@ -51,10 +58,12 @@ class Keys:
             for digest in (*map(_digest, secrets), *key_settings.sha256):
                 self._by_digest[digest.lower()] = key
         self._open = not settings.keys
-        unlimited = KeySettings.model_construct(admin=self._open)
+        unlimited = KeySettings.model_construct(admin=self._open, provider_ids=("*",) if self._open else ())
         self._anonymous = Key("anonymous", unlimited) if settings.allow_anonymous else None
         self.several = len(settings.keys) + settings.allow_anonymous > 1
         """Whether callers can be told apart, and so can crowd each other out."""
+        self.secret = "".join(sorted(self._by_digest))
+        """Known to every Router, and to no caller who lacks any one of the keys."""
 
     def identify(self, headers: Mapping[str, str], *, browser: bool = False) -> Key:
         secrets = list(filter(None, _presented(headers, browser=browser)))

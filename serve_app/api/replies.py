@@ -1,18 +1,25 @@
 """Sending one reply, whole or as a stream, in the caller's dialect."""
 
+import asyncio
 import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 from starlette.types import Send
 
+from serve_app.api.stored_ids import Sealer
 from serve_app.core.answer import Completion, Progress
 from serve_app.core.errors import ApiError
 from serve_app.core.receipt import Receipt
-from serve_app.core.request import Json
+from serve_app.core.request import Json, Request
 from serve_app.dialects.base import Dialect, StreamWriter
-from serve_app.dialects.chat.assembly import chunks_of
-from serve_app.dialects.chat.reply import write_completion
+from serve_app.dialects.reading import reply_of
+
+KEEP_ALIVE_S = 10
+"""The longest that a stream is silent. A failure that comes sooner still gets its own status."""
 
 _STREAM_HEADERS = {
     "content-type": "text/event-stream",
@@ -26,10 +33,25 @@ class Responder:
         self._send = send
         self._dialect = dialect
         self._stream: StreamWriter | None = None
-        self.request: Json = {}
-        """The caller's own body."""
+        self._has_begun = False
+        self._sealer: Sealer | None = None
+        self._writing = asyncio.Lock()
+        self._written_at = time.monotonic()
         self.headers: dict[str, str] = {}
         self.receipt: Receipt | None = None
+
+    @contextmanager
+    def replying_to(self, request: Request, sealer: Sealer | None) -> Iterator[None]:
+        self._sealer = sealer
+        if not request.stream:
+            yield
+            return
+        self._stream = self._dialect.stream_writer(request)
+        keeping_alive = asyncio.create_task(self._keep_alive(self._stream))
+        try:
+            yield
+        finally:
+            keeping_alive.cancel()
 
     def settle(self, receipt: Receipt) -> None:
         self.receipt = receipt
@@ -50,37 +72,45 @@ class Responder:
     async def json(self, value: Any, status: int = 200) -> None:
         await self.whole(status, msgspec.json.encode(value), "application/json")
 
+    async def _write(self, events: bytes, *, more: bool = True) -> None:
+        """The status is sent with the first bytes, so until then any error can still be a real one."""
+        async with self._writing:
+            if not self._has_begun:
+                self._has_begun = True
+                await self._start(200, _STREAM_HEADERS)
+            await self._body(events, more=more)
+        self._written_at = time.monotonic() if more else math.inf
+
+    async def _keep_alive(self, stream: StreamWriter) -> None:
+        while True:
+            if (wait_s := self._written_at + KEEP_ALIVE_S - time.monotonic()) > 0 or self._writing.locked():
+                await asyncio.sleep(min(wait_s, KEEP_ALIVE_S) if wait_s > 0 else KEEP_ALIVE_S)
+            else:
+                await self._write(stream.keep_alive())
+
+    def _sealed(self, parts: list[Json], model: str) -> list[Json]:
+        return self._sealer(parts, model) if self._sealer else parts
+
     async def progress(self, stretches: list[Progress]) -> None:
-        await self._chunks([chunk for stretch in stretches for chunk in stretch.events])
-
-    async def _chunks(self, chunks: list[Json]) -> None:
-        """The status is sent with the first chunk, so until then any error can still be a real one."""
-        if self._stream is None:
-            self._stream = self._dialect.stream_writer(self.request)
-            await self._start(200, _STREAM_HEADERS)
-        await self._body(self._stream.write(chunks), more=True)
-
-    def objection(self, completion: Completion) -> ApiError | None:
-        """Why the caller's dialect cannot express this answer."""
-        try:
-            self._dialect.reply_from_chat(write_completion(completion), self.request)
-        except ApiError as error:
-            return error
-        return None
-
-    async def answer(self, answer: Completion, *, stream: bool) -> None:
-        completion, receipt = write_completion(answer), msgspec.to_builtins(self.receipt)
-        if not stream:
-            await self.json({**self._dialect.reply_from_chat(completion, self.request), "hintgate": receipt})
-            return
-        if self._stream is None:
-            await self._chunks(chunks_of(completion))
         assert self._stream is not None
-        await self._body(self._stream.finish(completion, receipt))
+        if events := [event for stretch in stretches for event in stretch.events]:
+            await self._write(self._stream.write(self._sealed(events, stretches[0].model)))
+
+    async def answer(self, completion: Completion) -> None:
+        assert self.receipt is not None
+        reply, model = reply_of(completion), self.receipt.served_by or ""
+        receipt = msgspec.to_builtins(self.receipt)
+        if self._stream is None:
+            await self.json(self._sealed([reply], model)[0] | {"hintgate": receipt})
+            return
+        events = completion.events
+        if events is None or completion.is_edited:
+            events = self._dialect.events_of(reply)
+        await self._write(self._stream.finish(self._sealed(events, model), reply, receipt), more=False)
 
     async def error(self, error: ApiError) -> None:
-        if self._stream:
-            await self._body(self._stream.fail(error))
+        if self._stream and self._has_begun:
+            await self._write(self._stream.fail(error), more=False)
             return
         if error.retry_after_s is not None:
             self.headers["retry-after"] = str(math.ceil(error.retry_after_s))

@@ -26,8 +26,19 @@ _REPLICA_LOST = Failure(
     "unavailable", 503, "replica_lost", "A replica was lost.", billed=True, temporary=True
 )
 _NO_REPLICA = Failure("unavailable", 503, "no_replica", "The model's stage has no replica.")
+_AS_ASKED = frozenset(Call.__struct_fields__) & frozenset(Request.__struct_fields__) - {"model"}
 _FIRST_BACKOFF_S = 0.25
 _LONGEST_WAIT_S = 2
+
+
+def call_for(request: Request, stage: Stage, model: Model, **changes: Any) -> Call:
+    as_asked = {name: getattr(request, name) for name in _AS_ASKED}
+    return Call(stage=stage, model=model.name, settings=model.settings_json, **as_asked | changes)
+
+
+def _refusal(model: Model, name: str) -> Failure:
+    message = f"`{name}` is not supported by `{model.name}`, and no other model may take this request."
+    return Failure("caller", 400, "unsupported_parameter", message, name)
 
 
 class ModelCalls:
@@ -40,26 +51,14 @@ class ModelCalls:
         self._drafts = drafts
         self._on_call = on_call
 
-    def _call(self, stage: Stage, model: Model, changes: dict[str, Any]) -> Call:
-        request = self._request
-        as_asked: dict[str, Any] = {
-            name: getattr(request, name)
-            for name in (
-                "dialect",
-                "body",
-                "size",
-                "input_tokens",
-                "choices",
-                "output_cap",
-                "effort",
-                "stream",
-            )
-        }
-        return Call(stage=stage, model=model.name, settings=model.settings_json, **as_asked | changes)
-
     async def ask(self, stage: Stage, model: Model, relay: Relay | None = None, **changes: Any) -> Draft:
         """`changes` are fields of `Call` that differ from the request's."""
-        call = self._call(stage, model, changes | {"live": relay is not None, "can_wait": self._can_wait})
+        call = call_for(
+            self._request, stage, model, live=relay is not None, can_wait=self._can_wait, **changes
+        )
+        if name := model.cannot_honour(self._request):
+            self._drafts.append(Draft(model, call, model.failed(_refusal(model, name), call)))
+            return self._drafts[-1]
         self._drafts.append(draft := Draft(model, call, model.failed(_CANCELLED, call)))
         is_strong = stage in ("hint", "strong", "judge") or (stage == "pinned" and model.is_strong)
         send = self._stages.strong if is_strong else self._stages.cheap
@@ -83,6 +82,8 @@ class ModelCalls:
             draft.reply = reply or model.failed(failure, call, draft.duration_s, *so_far)
             draft.sent = bool(relay and relay.is_released)
         draft.completion = draft.reply.completion
+        if relay and draft.completion:
+            draft.completion = relay.with_unsent(draft.completion)
         if draft.failure and (gate := FAILED_GENERATIONS.get(draft.failure.code)):
             draft.judgement = Judgement(gate, "the provider refused its model's output")
         return draft

@@ -2,9 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import replace
+
 from gates.reading import thinking
 from gates.running.chain import Judgement
-from serve_app.core.answer import Progress
+from serve_app.core.answer import Completion, Progress
 from serve_app.core.usage import Usage
 
 Outlet = Callable[[list[Progress]], Awaitable[None]]
@@ -51,6 +53,13 @@ class Relay:
 
     def _has_enough_to_check(self) -> bool:
         return not self._hold_chars or len(thinking.visible(self._opening).strip()) >= self._hold_chars
+
+    def with_unsent(self, completion: Completion) -> Completion:
+        """If nothing was released, the whole stream goes with the answer, to be sent if that is served."""
+        if self.is_released or completion.events is None:
+            return completion
+        held = [event for progress in self._held for event in progress.events]
+        return replace(completion, events=held + completion.events)
 
     async def flush(self) -> None:
         held, self._held = self._held, []

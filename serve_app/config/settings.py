@@ -203,6 +203,7 @@ class KeySettings(Section):
     admin: bool = False
     kinds: tuple[str, ...] | None = None
     models: tuple[str, ...] | None = None
+    provider_ids: tuple[str, ...] = ()
     requests_per_minute: PositiveInt | None = None
     budget: Budget | None = None
 

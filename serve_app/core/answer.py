@@ -14,7 +14,7 @@ from serve_app.core.usage import Usage
 class Completion(Struct, frozen=True):
     dialect: DialectName
     body: Json
-    """As the provider sent it. Only dialects and providers look inside."""
+    """The provider's own, translated if the caller's dialect is another. Only dialects look inside."""
     answers: tuple[Answer, ...]
     """Each choice as gates read it, and as the caller is to get it."""
     id: str | None = None
@@ -22,6 +22,8 @@ class Completion(Struct, frozen=True):
     service_tier: str | None = None
     is_edited: bool = False
     """Whether `answers` differ from `body`, after a repair or the joining of a hint."""
+    events: list[Json] | None = None
+    """If it came as a stream, the events that the caller has yet to get."""
 
     def edited(self, answers: tuple[Answer, ...]) -> Self:
         return replace(self, answers=answers, is_edited=True)
@@ -31,7 +33,7 @@ class Progress(Struct, frozen=True):
     """The latest stretch of a live stream."""
 
     events: list[Json]
-    """For the caller. Only dialects look inside."""
+    """In the caller's dialect. Only dialects look inside."""
     text: str
     """The part of the answer's text that they hold."""
     has_content: bool
@@ -41,6 +43,8 @@ class Progress(Struct, frozen=True):
     """An estimate, for the whole stream so far."""
     usage: Usage | None
     """What the provider has reported so far."""
+    model: str = ""
+    """The writer's name in the config."""
 
 
 OnProgress = Callable[[Progress], Awaitable[None]]

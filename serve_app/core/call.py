@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from serve_app.core.answer import Completion
-from serve_app.core.request import DialectName, Json
+from serve_app.core.request import DialectName, Json, Need
 from serve_app.core.usage import Usage
 
 Stage = Literal["cheap", "sample", "hint", "retry", "strong", "pinned", "judge"]
@@ -30,6 +30,9 @@ class Call(Struct, frozen=True, kw_only=True):
     size: int
     input_tokens: int
     """An estimate."""
+    headers: dict[str, str] = {}
+    query: str = ""
+    needs: tuple[Need, ...] = ()
     choices: int = 1
     output_cap: int | None = None
     effort: str | None = None
@@ -44,6 +47,8 @@ class Call(Struct, frozen=True, kw_only=True):
     """The hint that this call buys or uses."""
     opening: str | None = None
     """That hint's text, once bought."""
+    counts_only: bool = False
+    """Whether the provider is only to count the prompt's tokens, which is free."""
 
     @property
     def prefilled(self) -> bool:

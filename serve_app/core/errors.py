@@ -43,7 +43,7 @@ def unsupported(param: str, why: str = "") -> ApiError:
 
 @contextmanager
 def blaming_the_request() -> Iterator[None]:
-    """Around translating a request, whose inner fields are checked only by being read."""
+    """Around reading or translating a request, whose inner fields are checked only by being read."""
     try:
         yield
     except KeyError as missing:

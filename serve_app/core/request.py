@@ -16,6 +16,20 @@ class Options(Struct, forbid_unknown_fields=True):
     force_strong: bool = False
     escalate_budget_s: Annotated[float, Meta(ge=0)] | None = None
     tests: str | tuple[str, ...] | base.CodeTests | None = None
+    session: str | None = None
+
+
+class Need(Struct, frozen=True):
+    """Something in a request that no translation can carry, such as a hosted tool or a stored file."""
+
+    name: str
+    """Safe to record."""
+    dialects: tuple[DialectName, ...]
+    """A model must speak one of these."""
+    server: str | None = None
+    """The only server that honours it."""
+    models: frozenset[str] | None = None
+    """For something stored, the models whose account with their provider holds it."""
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -43,3 +57,10 @@ class Request(Struct, frozen=True, kw_only=True):
     """Whether the last turn is the assistant's own."""
     schemas: dict[str, bytes]
     """Every schema in the request, by where it stands."""
+    needs: tuple[Need, ...] = ()
+    headers: dict[str, str] = {}
+    """Those that a provider of the same dialect is to get. Never a credential."""
+    query: str = ""
+    """Likewise."""
+    session: str | None = None
+    """The conversation, if the caller names it: up to 128 printable characters. Two keys may use one name."""

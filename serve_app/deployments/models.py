@@ -31,7 +31,8 @@ class _ModelStage(StageServer):
 
     async def work(self, item: Call, parent: Context, report: OnProgress) -> Reply:
         client, of_model = self._client(item.model, item.settings)
-        with self.span(f"chat {client.model.settings.model}", parent, SpanKind.CLIENT) as span:
+        operation = "count_tokens" if item.counts_only else "chat"
+        with self.span(f"{operation} {client.model.settings.model}", parent, SpanKind.CLIENT) as span:
             span.set_attributes(of_model | attributes.of_call(item))
             try:
                 reply = await client.call(item, report if item.live else None)

@@ -1,51 +1,81 @@
 """What the gateway needs from a dialect: on the callers' side, and on the providers'."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from serve_app.core.errors import ApiError, unsupported
-from serve_app.core.request import DialectName, Json
+from gates.base import Answer
+from serve_app.core.errors import ApiError
+from serve_app.core.request import DialectName, Json, Request
+from serve_app.core.usage import Usage
+
+
+class Said(NamedTuple):
+    """What a model wrote in some events of a stream."""
+
+    text: str
+    unseen: str
+    """Thinking and tool calls' arguments, which are billed like text."""
+    has_call: bool
+    has_more: bool
+    """Whether there is content that is no text at all, such as a signature or audio."""
+
+    @property
+    def has_content(self) -> bool:
+        return any(self)
+
+
+class Assembler(Protocol):
+    """Builds the whole reply from a provider's events."""
+
+    usage: Json | None
+    """As reported so far."""
+
+    def add(self, event: Json) -> bool:
+        """Takes an event in, mending it if clients could not read it. True if it begins the stream's ending."""
+        ...
+
+    def close(self) -> list[Json]:
+        """The server marked the end of its stream. Returns any last events that it left out."""
+        ...
+
+    def whole(self) -> Json | None:
+        """None unless the answer was finished."""
+        ...
 
 
 class StreamWriter(Protocol):
-    """Turns chat chunks into a dialect's events."""
+    """Frames a dialect's events for one caller."""
 
-    def write(self, chunks: list[Json]) -> bytes: ...
-    def finish(self, completion: Json, receipt: Json) -> bytes: ...
+    def write(self, events: list[Json]) -> bytes: ...
+    def finish(self, events: list[Json], reply: Json, receipt: Json) -> bytes: ...
     def fail(self, error: ApiError) -> bytes: ...
-
-
-class StreamReader(Protocol):
-    """Turns one of a dialect's events into a chat chunk, or into nothing."""
-
-    def __call__(self, event: Json, /) -> Json | None: ...
+    def keep_alive(self) -> bytes: ...
 
 
 @dataclass(frozen=True)
 class Dialect:
     name: DialectName
     path: str
-    request_to_chat: Callable[[Json], Json]
-    request_from_chat: Callable[[Json], Json]
-    reply_to_chat: Callable[[Json], Json]
-    reply_from_chat: Callable[[Json, Json], Json]
-    """Takes the completion and the caller's own request."""
-    stream_reader: Callable[[], StreamReader]
-    stream_writer: Callable[[Json], StreamWriter]
+    read_request: Callable[[Json, int], Request]
+    """Takes the body and its size."""
+    read_answers: Callable[[Json], tuple[Answer, ...]]
+    with_answers: Callable[[Json, tuple[Answer, ...]], Json]
+    """A reply with edits made to it."""
+    read_usage: Callable[[Json], Usage]
+    write_usage: Callable[[Usage], Json]
+    said_in: Callable[[list[Json]], Said]
+    assembler: Callable[[str], Assembler]
+    """Takes the model's name, for servers that leave it out."""
+    events_of: Callable[[Json], list[Json]]
+    """A whole reply as a stream."""
+    stream_writer: Callable[[Request], StreamWriter]
     error_body: Callable[[ApiError], Json]
-    schemas_are_strict: bool = False
 
 
 def pick(source: Json, *names: str) -> Json:
     """The named fields that are set."""
     return {name: source[name] for name in names if source.get(name) is not None}
-
-
-def refuse_others(source: Json, known: Container[str], prefix: str = "") -> None:
-    for name, value in source.items():
-        if name not in known and value is not None:
-            raise unsupported(prefix + name)
 
 
 def parts_of(content: Any) -> list[Json]:
@@ -70,10 +100,3 @@ def content_of(parts: list[Json]) -> str | list[Json]:
 
 def tool_call(call_id: str, name: str, arguments: str) -> Json:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
-
-
-def tool_result(call_id: str, parts: list[Json]) -> tuple[Json, list[Json]]:
-    """A chat tool message, and the images and files that only a user turn can carry."""
-    text = [part for part in parts if part["type"] == "text"]
-    message = {"role": "tool", "tool_call_id": call_id, "content": content_of(text)}
-    return message, [part for part in parts if part["type"] != "text"]

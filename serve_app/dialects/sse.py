@@ -7,6 +7,7 @@ from msgspec import json
 from serve_app.core.request import Json
 
 DONE = b"[DONE]"
+COMMENT = b": keep-alive\n\n"
 
 
 class EventDecoder:
@@ -40,5 +41,6 @@ def data_events(payloads: Iterable[Json]) -> bytes:
 
 def typed_events(payloads: Iterable[Json]) -> bytes:
     return b"".join(
-        b"event: %b\ndata: %b\n\n" % (payload["type"].encode(), json.encode(payload)) for payload in payloads
+        b"event: %b\ndata: %b\n\n" % (payload.get("type", "message").encode(), json.encode(payload))
+        for payload in payloads
     )

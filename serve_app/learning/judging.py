@@ -12,11 +12,14 @@ from gates.running.chain import without_thinking
 from serve_app.cascade.drafts import Draft
 from serve_app.cascade.model_calls import ModelCalls, OnCall
 from serve_app.cascade.stages import Stages
-from serve_app.core.errors import ApiError
+from serve_app.core.errors import ApiError, blaming_the_request
 from serve_app.core.receipt import Attempt
 from serve_app.core.request import Json, Request
+from serve_app.dialects.base import pick
 from serve_app.dialects.chat import CHAT
-from serve_app.dialects.reading import DIALECTS, read_request
+from serve_app.dialects.reading import read_request
+from serve_app.dialects.translation.changes import Changes
+from serve_app.dialects.translation.requests import to_chat
 from serve_app.learning.judge_prompt import addresses_the_judge, judge_body
 from serve_app.providers.model import Model
 
@@ -34,7 +37,8 @@ class Grade(NamedTuple):
 def chat_view(request: Request) -> Json:
     """The request in Chat Completions' shape or, if it has none, its text alone."""
     try:
-        return DIALECTS[request.dialect].request_to_chat(request.body)
+        with blaming_the_request():
+            return to_chat(request.dialect, request.body, Changes())
     except ApiError:
         return {"messages": [{"role": role, "content": text} for role, text in request.view.messages]}
 
@@ -64,7 +68,9 @@ class Judge:
         return tuple(draft.attempt() for draft in self.drafts)
 
     def question(self, first: Answer, second: Answer) -> Request:
-        return read_request(CHAT, judge_body(chat_view(self._request), first, second), self._request.size)
+        # The judge reads the prompt too, so it is held to the same region.
+        body = judge_body(chat_view(self._request), first, second) | pick(self._request.body, "inference_geo")
+        return read_request(CHAT, body, self._request.size)
 
     async def first_wins(self, first: Answer, second: Answer) -> int | None:
         """1 if the judge prefers the first, -1 if the second, 0 if neither, and None if it gives no verdict."""

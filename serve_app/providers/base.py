@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from serve_app.core.call import Call, ProviderError
 from serve_app.core.request import Json
+from serve_app.providers.fitting import Fitted
 from serve_app.providers.model import Model
 
 # The provider for each `api`. By name, which keeps unused libraries out of each replica's memory.
@@ -19,27 +20,29 @@ KINDS = {
 
 
 class Piece(Struct):
-    """What one read brought: chat chunks, or a whole completion."""
+    """What one read brought, in the dialect that the provider was asked in: events, or a whole reply."""
 
-    chunks: list[Json] = []
-    completion: Json | None = None
+    events: list[Json] = []
+    whole: Json | None = None
     done: bool = False
     """The server marked the end of its stream."""
-    is_keep_alive: bool = False
-    """It held only comments and pings, which a stuck server sends too."""
     error: ProviderError | None = None
-    """It came after the chunks."""
+    """It came after the events."""
 
 
 class Provider(ABC):
-    """A way to reach a model. It only carries a call: timing and pricing it are `ModelClient`'s."""
+    """A way to reach a model. It only carries a request: `ModelClient` fits, times, reads and prices it."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
 
     @abstractmethod
-    def generate(self, call: Call) -> AsyncGenerator[Piece]:
+    def generate(self, call: Call, request: Fitted) -> AsyncGenerator[Piece]:
         """Closing the generator stops the model. Raises ProviderError or ApiError."""
+
+    async def count_tokens(self, call: Call, request: Fitted) -> Json | None:
+        """The provider's answer to Anthropic's `count_tokens`, if it has such a route."""
+        return None
 
     async def close(self) -> None:
         return

@@ -1,6 +1,7 @@
 """Making one call to one model and pricing it, whatever becomes of it."""
 
 import asyncio
+import dataclasses
 import time
 from contextlib import aclosing
 
@@ -8,73 +9,47 @@ import msgspec
 from msgspec.structs import replace
 
 from gates.base import Answer
-from serve_app.core.answer import OnProgress, Progress
+from serve_app.core.answer import Completion, OnProgress
 from serve_app.core.call import Call, Failure, ProviderError, Reply
 from serve_app.core.errors import ApiError
-from serve_app.core.request import Json
-from serve_app.core.usage import Usage, count_tokens
-from serve_app.dialects.base import text_of
-from serve_app.dialects.chat.assembly import Assembler, new_call_id, new_completion
-from serve_app.dialects.chat.reply import read_choice, read_completion
-from serve_app.dialects.chat.usage import read_usage, write_usage
+from serve_app.core.request import DialectName, Json
+from serve_app.core.usage import Usage
+from serve_app.dialects.chat.reply import mend
+from serve_app.dialects.chat.usage import write_usage
+from serve_app.dialects.messages.reply import UNKNOWN_REASON
+from serve_app.dialects.reading import DIALECTS
 from serve_app.providers import failures
-from serve_app.providers.amending import chat_body
 from serve_app.providers.base import provider_for
+from serve_app.providers.billing import bill
 from serve_app.providers.breaker import Breaker
+from serve_app.providers.fitting import Fitted, fit, takes_many_choices
 from serve_app.providers.model import Model
-from serve_app.providers.shaping import takes_many_choices
+from serve_app.providers.transcript import Transcript
 
 _HAVE_A_FALLBACK = ("cheap", "sample", "retry")
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_FAILURES = (ProviderError, ApiError, TimeoutError, *_MALFORMED)
 _LONGEST_PROBE_S = 30
+_LONGEST_COUNT_S = 10
 
 
-def _tidy(completion: Json, model: str) -> Json:
-    """Fill in what some servers leave out and clients need. Raises if it is no completion."""
-    if not (completion.get("id") and completion.get("model") and completion.get("created")):
-        defaults = new_completion(model, {}, None)
-        completion |= {
-            name: defaults[name] for name in ("id", "model", "created") if not completion.get(name)
-        }
-    if not completion["choices"]:
+def _completion(dialect: DialectName, body: Json, events: list[Json] | None = None) -> Completion:
+    """Raises one of `_MALFORMED` if the body is no reply."""
+    answers = msgspec.convert(msgspec.to_builtins(DIALECTS[dialect].read_answers(body)), tuple[Answer, ...])
+    if not answers:
         raise ValueError
-    for index, choice in enumerate(completion["choices"]):
-        choice.setdefault("index", index)
-        choice.setdefault("finish_reason", None)
-        message = choice["message"] = choice.get("message") or {"role": "assistant", "content": None}
-        if isinstance(message.get("content"), list):
-            message["content"] = text_of(message["content"])
-        for call in message.get("tool_calls") or ():
-            call["id"] = call.get("id") or new_call_id()
-        msgspec.convert(msgspec.to_builtins(read_choice(choice)), Answer)
-    return completion
+    tier = body.get("service_tier")
+    return Completion(dialect, body, answers, body.get("id"), body.get("model"), tier, events=events)
 
 
-def _written_tokens(completion: Json) -> int:
-    tokens = 0
-    for choice in completion["choices"]:
-        answer, message = read_choice(choice), choice["message"]
-        thought = message.get("reasoning") or message.get("reasoning_content") or ""
-        tokens += count_tokens(f"{answer.text}{thought}" + "".join(c.arguments for c in answer.tool_calls))
-    return tokens
-
-
-def priced(model: Model, completion: Json, input_tokens: int) -> Reply:
-    """A completion as a reply with its cost. Missing counts are estimated, and flagged."""
-    reported = completion.get("usage") or {}
-    usage = read_usage(reported)
-    estimated = not usage.input_tokens
-    if estimated:
-        usage = Usage(input_tokens, usage.output_tokens or _written_tokens(completion))
-        completion["usage"] = write_usage(usage)
-    cost_usd = model.prices.billed_usd(usage, reported, completion.get("service_tier"))
-    # Audio has rates of its own, which are not applied.
-    details = (reported.get(f"{side}_tokens_details") or {} for side in ("prompt", "completion"))
-    estimated = estimated or any(d.get("audio_tokens") for d in details)
-    return Reply(read_completion(completion), None, usage, cost_usd, estimated)
+def priced(model: Model, body: Json, input_tokens: int, dialect: DialectName = "chat") -> Reply:
+    """A provider's whole reply, with its cost."""
+    completion = _completion(dialect, body)
+    return Reply(completion, None, *bill(model, completion, input_tokens))
 
 
 def _as_one(replies: list[Reply]) -> Reply:
+    """Only Chat has choices."""
     usage = sum((reply.usage for reply in replies), Usage())
     cost_usd, estimated = sum(r.cost_usd for r in replies), any(r.estimated for r in replies)
     completions = [reply.completion.body for reply in replies if reply.completion]
@@ -82,21 +57,34 @@ def _as_one(replies: list[Reply]) -> Reply:
         return Reply(None, failure, usage, cost_usd, estimated)
     choices = [{**whole["choices"][0], "index": index} for index, whole in enumerate(completions)]
     completion = {**completions[0], "choices": choices, "usage": write_usage(usage)}
-    return Reply(read_completion(completion), None, usage, cost_usd, estimated)
+    return Reply(_completion("chat", completion), None, usage, cost_usd, estimated)
 
 
-def _reported(assembler: Assembler | None) -> Usage | None:
-    return read_usage(assembler.usage) if assembler and assembler.usage else None
+def _failure_of(error: Exception) -> Failure:
+    if isinstance(error, ProviderError):
+        return error.failure
+    if isinstance(error, ApiError) and error.status < 500:
+        return Failure("caller", error.status, error.code, error.message, error.param)
+    if isinstance(error, ApiError):
+        return Failure("generation", error.status, error.code, error.message, billed=True)
+    return failures.TIMED_OUT if isinstance(error, TimeoutError) else failures.UNREADABLE
 
 
-def _progress(chunks: list[Json], earlier_tokens: int, usage: Usage | None) -> Progress:
-    deltas = [piece["delta"] for chunk in chunks for piece in chunk["choices"]]
-    text = "".join(delta.get("content") or "" for delta in deltas)
-    said = {name for delta in deltas for name, value in delta.items() if value} - {"role"}
-    written_tokens = earlier_tokens + (count_tokens(text) or len(deltas))
-    return Progress(
-        chunks, text, bool(said), bool(said & {"tool_calls", "function_call"}), written_tokens, usage
-    )
+def _for_the_caller(reply: Reply, call: Call, request: Fitted, transcript: Transcript) -> Reply:
+    """A reply that its provider bills keeps its cost, even if it cannot be served."""
+    assert reply.completion is not None
+    own, translator = reply.completion, request.translator
+    reasons = {answer.finish_reason for answer in own.answers}
+    if "error" in reasons or (UNKNOWN_REASON in reasons and own.dialect != call.dialect):
+        return replace(reply, completion=None, failure=failures.ENDED_IN_ERROR)
+    try:
+        events = transcript.unsent(own.body)
+        if translator is None:
+            return replace(reply, completion=replace(own, events=events))
+        translated = _completion(call.dialect, translator.whole(own.body), events)
+    except _FAILURES as error:
+        return replace(reply, completion=None, failure=_failure_of(error))
+    return replace(reply, completion=replace(translated, id=own.id, service_tier=own.service_tier))
 
 
 class ModelClient:
@@ -106,64 +94,67 @@ class ModelClient:
         self._breaker = Breaker(failures_to_open=5, cooldown_s=5)
 
     async def call(self, call: Call, on_progress: OnProgress | None = None) -> Reply:
+        """The answer and its progress are in the caller's dialect, whatever the provider's."""
+        if call.counts_only:
+            return await self._count(call)
         probe_s = min(self.model.settings.timeout_s, _LONGEST_PROBE_S)
         if call.stage in _HAVE_A_FALLBACK and not self._breaker.allows(probe_s):
             return self.model.failed(failures.CIRCUIT_OPEN, call)
-        call = replace(call, dialect="chat", body=chat_body(call))
-        if call.choices > 1 and not takes_many_choices(self.model, call.body):
-            single = replace(call, body={**call.body, "n": 1}, choices=1)
+        if call.choices > 1 and not takes_many_choices(self.model, call):
+            single = replace(call, choices=1)
             reply = _as_one(await asyncio.gather(*(self._once(single, None) for _ in range(call.choices))))
         else:
             reply = await self._once(call, on_progress)
         self._breaker.record(alive=not (reply.failure and failures.suggests_outage(reply.failure)))
         return reply
 
-    async def _once(self, call: Call, on_progress: OnProgress | None) -> Reply:
-        assembler = Assembler(self.model.settings.model) if call.stream else None
-        started = time.monotonic()
+    async def _count(self, call: Call) -> Reply:
         try:
-            completion = await self._generate(call, assembler, on_progress)
-            reply = priced(self.model, _tidy(completion, self.model.settings.model), call.input_tokens)
-            if any(choice["finish_reason"] == "error" for choice in completion["choices"]):
-                return replace(reply, completion=None, failure=failures.ENDED_IN_ERROR)
-            return reply
-        except ProviderError as error:
-            failure = error.failure
-        except ApiError as error:
-            failure = Failure("caller", error.status, error.code, error.message, error.param)
-        except TimeoutError:
-            failure = failures.TIMED_OUT
-        except _MALFORMED:
-            failure = failures.UNREADABLE
-        seen_tokens = _written_tokens(assembler.completion()) if assembler else 0
-        return self.model.failed(failure, call, time.monotonic() - started, _reported(assembler), seen_tokens)
+            request = fit(self.model, call)
+            # That route refuses the cap which fitting gives every request.
+            body = {
+                name: value for name, value in request.body.items() if name in call.body or name == "model"
+            }
+            async with asyncio.timeout(min(self.model.settings.timeout_s, _LONGEST_COUNT_S)):
+                counted = await self.provider.count_tokens(call, dataclasses.replace(request, body=body))
+        except _FAILURES as error:
+            return Reply(None, _failure_of(error), Usage(), 0.0)
+        return Reply(Completion(call.dialect, counted, ()) if counted else None, None, Usage(), 0.0)
+
+    async def _once(
+        self, call: Call, on_progress: OnProgress | None, *, keeps_reasoning: bool = True
+    ) -> Reply:
+        started, transcript = time.monotonic(), None
+        try:
+            request = fit(self.model, call, keeps_reasoning=keeps_reasoning)
+            transcript = Transcript(self.model, call, request)
+            body = await self._generate(call, request, transcript, on_progress)
+            if request.dialect == "chat":
+                mend(body, self.model.settings.model)
+            reply = priced(self.model, body, call.input_tokens, request.dialect)
+        except _FAILURES as error:
+            failure = _failure_of(error)
+            if keeps_reasoning and not failure.billed and failures.refuses_reasoning(failure):
+                return await self._once(call, on_progress, keeps_reasoning=False)
+            so_far = (transcript.usage, transcript.written_tokens) if transcript else (None, 0)
+            return self.model.failed(failure, call, time.monotonic() - started, *so_far)
+        return _for_the_caller(reply, call, request, transcript)
 
     async def _generate(
-        self, call: Call, assembler: Assembler | None, on_progress: OnProgress | None
+        self, call: Call, request: Fitted, transcript: Transcript, on_progress: OnProgress | None
     ) -> Json:
         timeout_s, loop = self.model.settings.timeout_s, asyncio.get_running_loop()
-        completion: Json | None = None
-        written_tokens = 0
-        async with asyncio.timeout(timeout_s) as deadline, aclosing(self.provider.generate(call)) as pieces:
+        pieces = self.provider.generate(call, request)
+        async with asyncio.timeout(timeout_s) as deadline, aclosing(pieces):
             async for piece in pieces:
-                if piece.completion is not None:
-                    completion = piece.completion
-                    continue
-                assembler = assembler or Assembler(self.model.settings.model)
-                chunks = [tidied for chunk in piece.chunks if (tidied := assembler.add(chunk))]
+                has_content = transcript.add(piece)
                 if piece.error:
                     raise piece.error
-                if piece.done:
-                    assembler.end_of_stream()
-                if on_progress and not piece.is_keep_alive:
-                    # A live stream may run for as long as it keeps coming.
+                if on_progress and has_content:
+                    # A live stream may run for as long as the model keeps writing.
                     deadline.reschedule(loop.time() + timeout_s)
-                    if chunks:
-                        progress = _progress(chunks, written_tokens, _reported(assembler))
-                        written_tokens = progress.written_tokens
-                        await on_progress(progress)
-        if completion is None and assembler and assembler.finished:
-            completion = assembler.completion()
-        if completion is None:
+                if on_progress and piece.events:
+                    await on_progress(transcript.progress())
+        if (whole := transcript.whole()) is None:
             raise ProviderError(failures.BROKEN_OFF)
-        return completion
+        return whole

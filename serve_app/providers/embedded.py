@@ -22,6 +22,7 @@ from serve_app.dialects.chat.request import output_cap
 from serve_app.dialects.chat.usage import write_usage
 from serve_app.dialects.reading import read_request
 from serve_app.providers.base import Piece, Provider
+from serve_app.providers.fitting import Fitted
 from serve_app.providers.model import Model
 
 _FILES = {"allow_patterns": ["*.json", "*.safetensors", "merges.txt"], "ignore_patterns": ["*/*"]}
@@ -62,10 +63,9 @@ class EmbeddedProvider(Provider):
             token_source="none",
         )
 
-    def _request(self, call: Call) -> Any:
+    def _request(self, call: Call, body: Json) -> Any:
         from mistralrs import ChatCompletionRequest
 
-        body = self.model.settings.params | call.body
         request = read_request(CHAT, body)
         if lack := self.model.lacks(request):
             raise ApiError(400, "unsupported_request", f"The model `{call.model}` {lack}.")
@@ -88,9 +88,10 @@ class EmbeddedProvider(Provider):
             grammar_type="json_schema" if schema else None,
         )
 
-    async def generate(self, call: Call) -> AsyncGenerator[Piece]:
+    async def generate(self, call: Call, request: Fitted) -> AsyncGenerator[Piece]:
+        own = self._request(call, request.body)
         # Dropping the iterator stops the generation.
-        stream: Any = await asyncio.to_thread(self._runner.send_chat_completion_request, self._request(call))
+        stream: Any = await asyncio.to_thread(self._runner.send_chat_completion_request, own)
         while step := await asyncio.to_thread(next, stream, None):
             choice = step.choices[0]
             chunk: Json = new_chunk({"content": choice.delta.content}, choice.finish_reason)

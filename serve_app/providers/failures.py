@@ -12,6 +12,7 @@ from serve_app.core.call import Failure
 # The gate that each failed generation counts against.
 FAILED_GENERATIONS = {
     "tool_use_failed": "tool_args",
+    "bad_tool_call": "tool_args",
     "json_validate_failed": "schema",
     "output_limit_reached": "truncated",
     "generation_failed": "truncated",

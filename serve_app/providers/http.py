@@ -1,9 +1,10 @@
 """Models behind an HTTP API, in any of the three dialects."""
 
 import os
+import re
 import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 import httpx
@@ -11,17 +12,17 @@ import msgspec
 from httpx_aiohttp import AiohttpTransport
 
 from serve_app.core.call import Call, ProviderError
-from serve_app.core.errors import blaming_the_request
 from serve_app.core.request import Json
 from serve_app.dialects import sse
-from serve_app.dialects.base import Dialect
+from serve_app.dialects.reading import DIALECTS
 from serve_app.providers import failures
 from serve_app.providers.base import Piece, Provider
+from serve_app.providers.fitting import Fitted
 from serve_app.providers.model import Model
-from serve_app.providers.shaping import shape
 
 _ANTHROPIC_VERSION = "2023-06-01"
 _TIMEOUTS = {"timeout": {"connect": 5}}
+_STREAM_TYPE = re.compile("event-?stream")
 _MAX_REPLY_BYTES = 64 * 2**20
 
 
@@ -50,7 +51,13 @@ def _network_errors() -> Iterator[None]:
         raise ProviderError(failures.UNREACHABLE if never_sent else failures.BROKEN_OFF) from None
 
 
+def _is_error(event: Json) -> bool:
+    return bool(event.get("error")) or event.get("type") in ("error", "response.failed")
+
+
 class HttpProvider(Provider):
+    """A host with its own addresses, signing or framing overrides `http_request` and `payloads`."""
+
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._base_url = _base_url(model)
@@ -64,7 +71,7 @@ class HttpProvider(Provider):
             headers[name] = f"Bearer {self._key}" if name == "authorization" else self._key
         if model.settings.api == "anthropic":
             headers["anthropic-version"] = _ANTHROPIC_VERSION
-        self._headers = httpx.Headers(headers, encoding="ascii")
+        self._headers = headers
 
     async def close(self) -> None:
         await self._transport.aclose()
@@ -74,60 +81,65 @@ class HttpProvider(Provider):
             self._urls[path] = self._base_url.copy_with(path=self._base_url.path.rstrip("/") + path)
         return self._urls[path]
 
-    async def generate(self, call: Call) -> AsyncGenerator[Piece]:
-        with blaming_the_request():
-            dialect, body = shape(self.model, call)
-        request = httpx.Request(
-            "POST",
-            self._url(dialect.path),
-            headers=self._headers,
-            content=msgspec.json.encode(body),
-            extensions=_TIMEOUTS,
-        )
+    async def http_request(self, call: Call, request: Fitted) -> httpx.Request:
+        url = self._url(DIALECTS[request.dialect].path + ("/count_tokens" if call.counts_only else ""))
+        callers = dict(call.headers) if request.dialect == call.dialect else {}
+        callers.pop("anthropic-beta", None)
+        if betas := request.betas(call.headers.get("anthropic-beta", "")):
+            callers["anthropic-beta"] = betas
+        if call.query and request.dialect == call.dialect:
+            url = url.copy_with(params=httpx.QueryParams(call.query).merge(url.params))
+        headers, content = self._headers | callers, msgspec.json.encode(request.body)
+        return httpx.Request("POST", url, headers=headers, content=content, extensions=_TIMEOUTS)
+
+    async def payloads(self, response: httpx.Response) -> AsyncIterator[list[bytes]]:
+        """For each read of a stream, the JSON of the events that it completes."""
+        decoder = sse.EventDecoder()
+        async for received in _bounded(response):
+            yield decoder.feed(received)
+        yield decoder.close()
+
+    async def generate(self, call: Call, request: Fitted) -> AsyncGenerator[Piece]:
+        async with self._send(call, request) as response:
+            if response.status_code == 200 and _STREAM_TYPE.search(response.headers.get("content-type", "")):
+                async for payloads in self.payloads(response):
+                    yield self._piece_of(payloads, response)
+            else:
+                yield Piece(whole=await self._read_whole(response))
+
+    async def count_tokens(self, call: Call, request: Fitted) -> Json | None:
+        async with self._send(call, request) as response:
+            return await self._read_whole(response)
+
+    @asynccontextmanager
+    async def _send(self, call: Call, request: Fitted) -> AsyncIterator[httpx.Response]:
         with _network_errors():
-            response = await self._transport.handle_async_request(request)
+            response = await self._transport.handle_async_request(await self.http_request(call, request))
             try:
                 response.headers.encoding = "latin-1"
-                is_stream = "text/event-stream" in response.headers.get("content-type", "")
-                if response.status_code == 200 and is_stream:
-                    async for piece in self._read_stream(dialect, response):
-                        yield piece
-                else:
-                    yield Piece(completion=await self._read_whole(dialect, response))
+                yield response
             finally:
                 await response.aclose()
 
-    async def _read_whole(self, dialect: Dialect, response: httpx.Response) -> Json:
+    async def _read_whole(self, response: httpx.Response) -> Json:
         raw = b"".join([received async for received in _bounded(response)])
         if response.status_code == 200:
-            reply = msgspec.json.decode(raw)
+            reply: Json = msgspec.json.decode(raw)
             if not reply.get("error"):
-                return dialect.reply_to_chat(reply)
+                return reply
         raise self._error(response, raw)
 
-    async def _read_stream(self, dialect: Dialect, response: httpx.Response) -> AsyncGenerator[Piece]:
-        decoder, read = sse.EventDecoder(), dialect.stream_reader()
-
-        def piece_of(events: list[bytes]) -> Piece:
-            piece = Piece(is_keep_alive=True)
-            for data in filter(None, events):
-                if data == sse.DONE:
-                    piece.done = True
-                    continue
-                event = msgspec.json.decode(data)
-                piece.is_keep_alive &= event.get("type") == "ping"
-                chunk = event if event.get("error") else read(event)
-                if chunk and chunk.get("error"):
-                    piece.chunks.append({"usage": chunk.get("usage")})
-                    piece.error = self._error(response, msgspec.json.encode(chunk))
-                    break
-                if chunk:
-                    piece.chunks.append(chunk)
-            return piece
-
-        async for received in _bounded(response):
-            yield piece_of(decoder.feed(received))
-        yield piece_of(decoder.close())
+    def _piece_of(self, payloads: list[bytes], response: httpx.Response) -> Piece:
+        piece = Piece()
+        for data in filter(None, payloads):
+            if data == sse.DONE:
+                piece.done = True
+                continue
+            piece.events.append(event := msgspec.json.decode(data))
+            if _is_error(event):
+                piece.error = self._error(response, data)
+                break
+        return piece
 
     def _error(self, response: httpx.Response, raw: bytes) -> ProviderError:
         body: Any

@@ -5,12 +5,13 @@ from msgspec.structs import replace
 from serve_app.config.settings import ModelSettings
 from serve_app.core.call import Call, Failure, Reply
 from serve_app.core.errors import UserError
-from serve_app.core.request import Request
+from serve_app.core.request import DialectName, Request
 from serve_app.core.usage import TYPICAL_OUTPUT_TOKENS, Usage
 from serve_app.providers.prices import Prices
 from serve_app.providers.quirks import quirks_of, server_of
 
 _TYPICAL_TOKENS_PER_S = 60
+_DIALECTS: dict[str, DialectName] = {"anthropic": "messages", "openai_responses": "responses"}
 
 
 class Model:
@@ -20,6 +21,7 @@ class Model:
         """Whether any kind escalates to it, which decides the stage that runs it when pinned."""
         self.settings = settings
         self.settings_json = settings.model_dump_json(exclude_unset=True)
+        self.dialect = _DIALECTS.get(settings.api, "chat")
         self.server = settings.server or server_of(settings.api, settings.base_url)
         known_as = settings.base_model or settings.model
         self.quirks = quirks_of(self.server, known_as, settings.quirks)
@@ -31,8 +33,28 @@ class Model:
                 "give `{input: ..., output: ...}` in USD per million tokens (zero is fine)"
             ) from None
 
+    def speaks(self, dialect: DialectName) -> bool:
+        """Whether a request in this dialect can reach the model untranslated."""
+        if dialect == "responses" and self.settings.api == "openai" and self.server != "openrouter":
+            return self.server == "openai" or self.quirks.tools in ("responses_only", "without_thinking")
+        return dialect == self.dialect
+
+    def cannot_honour(self, request: Request) -> str | None:
+        """The name of something in the request that rules out even asking this model."""
+        for need in request.needs:
+            is_elsewhere = need.models is not None and self.name not in need.models
+            if (
+                is_elsewhere
+                or need.server not in (None, self.server)
+                or not any(map(self.speaks, need.dialects))
+            ):
+                return need.name
+        return None
+
     def lacks(self, request: Request) -> str | None:
         """What the request needs that this model is known not to have."""
+        if name := self.cannot_honour(request):
+            return f"cannot honour `{name}`"
         if request.has_attachments and not self.quirks.vision:
             return "takes only text"
         if request.offers_tools and self.quirks.tools == "unsupported":

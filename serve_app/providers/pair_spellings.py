@@ -8,9 +8,10 @@ from serve_app.core.request import Json
 from serve_app.dialects.base import Dialect, parts_of, pick
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.messages import MESSAGES
-from serve_app.dialects.messages.blocks import THINKING_TYPES, calls_and_thinking
-from serve_app.dialects.messages.reply import usage_to_chat
 from serve_app.dialects.responses import RESPONSES
+from serve_app.dialects.translation.changes import Changes
+from serve_app.dialects.translation.messages.thoughts import THINKING_TYPES
+from serve_app.dialects.translation.requests import to_chat
 
 _TASK_FIELDS = {
     CHAT.name: (
@@ -44,7 +45,7 @@ def task_as_chat(line: Json) -> Json:
     """The request in a line, without whatever else was logged beside it. Raises ApiError."""
     with blaming_the_request():
         dialect = _dialect_of(line)
-        return dialect.request_to_chat(pick(line, *_TASK_FIELDS[dialect.name]))
+        return to_chat(dialect.name, pick(line, *_TASK_FIELDS[dialect.name]), Changes())
 
 
 def usage_as_chat(usage: Any, place: str) -> Json | None:
@@ -67,7 +68,7 @@ def usage_as_chat(usage: Any, place: str) -> Json | None:
     if pick(counts, "prompt_tokens", "completion_tokens"):
         return counts
     if pick(counts, "cache_read_input_tokens", "cache_creation_input_tokens"):
-        return usage_to_chat(counts, {})
+        return CHAT.write_usage(MESSAGES.read_usage(counts))
     renamed = {re.sub("^input", "prompt", re.sub("^output", "completion", n)): c for n, c in counts.items()}
     return pick(renamed, *renamed)
 
@@ -80,7 +81,8 @@ def _from_content(content: Any, place: str) -> Json:
         if part["type"] not in ("text", "output_text", "tool_use", *THINKING_TYPES):
             raise invalid(place, f"has a part of type `{part['type']}`, which cannot be replayed")
     text = "".join(part.get("text", "") for part in parts)
-    return {"text": text, **pick(calls_and_thinking(parts), "tool_calls")}
+    calls = [part for part in parts if part["type"] == "tool_use"]
+    return {"text": text, "tool_calls": calls} if calls else {"text": text}
 
 
 def _call(call: Json, place: str) -> Json:

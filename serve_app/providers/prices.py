@@ -103,7 +103,7 @@ class Prices:
         is_unknown_host = server is None and base_url is not None
         self.are_guessed = configured is None and is_unknown_host and not _CLOSED_MODELS.search(model)
         """Whether its host may charge quite another price, so that every cost is an estimate."""
-        self._takes_reported_cost = configured is None and server == "openrouter"
+        self.takes_reported_cost = configured is None and server == "openrouter"
 
     def rates(self, input_tokens: int, tier: str | None = None, speed: str | None = None) -> Rates:
         source = self._source
@@ -114,9 +114,7 @@ class Prices:
 
     def billed_usd(self, usage: Usage, reported: Json, tier: str | None) -> float:
         """The cost of a finished call, given all that its reply's `usage` says."""
-        if reported.get("billed") is False:
-            return 0.0
-        if self._takes_reported_cost and "cost" in reported and not reported.get("is_byok"):
+        if self.takes_reported_cost and "cost" in reported and not reported.get("is_byok"):
             return float(reported["cost"])
         cost = self.rates(usage.input_tokens, tier, reported.get("speed")).cost_usd(usage)
         return cost * _US_ONLY_FACTOR if reported.get("inference_geo") == "us" else cost

@@ -12,6 +12,7 @@ from serve_app.dialects.base import pick, text_of
 from serve_app.dialects.chat.assembly import new_completion
 from serve_app.dialects.chat.request import output_cap
 from serve_app.providers.base import Piece, Provider
+from serve_app.providers.fitting import Fitted
 from serve_app.providers.model import Model
 from serve_app.providers.pairs import Recorded, read_pairs
 
@@ -46,7 +47,7 @@ class RecordedProvider(Provider):
             for answer in sides[settings.side][:1]:
                 self._answers[_key(pair.request())] = answer
 
-    async def generate(self, call: Call) -> AsyncGenerator[Piece]:
-        if (recorded := self._answers.get(_key(call.body))) is None:
+    async def generate(self, call: Call, request: Fitted) -> AsyncGenerator[Piece]:
+        if (recorded := self._answers.get(_key(request.body))) is None:
             raise ProviderError(NOT_RECORDED)
-        yield Piece(completion=play(recorded, output_cap(call.body)))
+        yield Piece(whole=play(recorded, output_cap(request.body)))

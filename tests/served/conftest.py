@@ -2,12 +2,10 @@
 
 import hashlib
 import itertools
-import json
 import shutil
 from contextlib import contextmanager
 
 import pytest
-import sqlalchemy as sql
 
 from bench.gateway import ROOT, eventually, free_port, serving, shipped_config
 from serve_app.cli.launch import is_serving
@@ -136,20 +134,6 @@ def gateway(provider):
 @pytest.fixture(scope="package")
 def ask(gateway):
     return Client(gateway.url)
-
-
-@pytest.fixture
-def rows(gateway):
-    """Waits for a query on the main ledger to return something."""
-    engine = sql.create_engine(f"sqlite:///{gateway.folder}/hintgate.db")
-
-    def query(text, **parameters):
-        with engine.connect() as connection:
-            found = eventually(lambda: connection.execute(sql.text(text), parameters).mappings().all())
-        return [{**row, "receipt": json.loads(row["receipt"])} for row in found]
-
-    yield query
-    engine.dispose()
 
 
 _names = (f"app{number}" for number in itertools.count())

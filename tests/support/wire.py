@@ -95,7 +95,13 @@ class Messages:
     def refusal(self, body):
         allowed = """model max_tokens messages system stream tools tool_choice thinking output_config
             stop_sequences metadata cache_control"""
-        turns, last = body["messages"], body["messages"][-1]
+        turns = [
+            turn | {"content": [{"type": "text", "text": turn["content"]}]}
+            if isinstance(turn["content"], str)
+            else turn
+            for turn in body["messages"]
+        ]
+        last = turns[-1]
         blocks = [block for turn in turns for block in turn["content"]]
         problems = {
             "unknown parameter": set(body) - set(allowed.split()),
@@ -174,7 +180,7 @@ class Messages:
 
 class Responses:
     def refusal(self, body):
-        if body.get("store") is not False:
+        if "store" not in body:
             return "would be stored"
         return "tools are flat" if any("function" in tool for tool in body.get("tools", ())) else None
 
@@ -184,8 +190,10 @@ class Responses:
             output.append(
                 {
                     "type": "message",
+                    "id": "msg_1",
+                    "status": "completed",
                     "role": "assistant",
-                    "content": [{"type": "output_text", "text": say.text}],
+                    "content": [{"type": "output_text", "text": say.text, "annotations": []}],
                 }
             )
         output += [
@@ -201,9 +209,17 @@ class Responses:
             "input_tokens": say.tokens[0],
             "output_tokens": say.tokens[1],
             "total_tokens": sum(say.tokens),
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+            "output_tokens_details": {"reasoning_tokens": 0},
         }
         return {
             "id": "resp_1",
+            "object": "response",
+            "created_at": 1,
+            "store": body["store"],
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
             "model": body["model"],
             "status": "completed",
             "output": output,
@@ -211,15 +227,23 @@ class Responses:
         }
 
     def events(self, body, say):
-        reply = self.reply(body, say)
-        yield event("response.created", response={**reply, "status": "in_progress", "output": []})
-        yield from (event("response.output_text.delta", delta=word) for word in words(say.text))
+        for number, (kind, fields) in enumerate(self._events(self.reply(body, say))):
+            yield event(f"response.{kind}", sequence_number=number, **fields)
+
+    def _events(self, reply):
+        yield "created", {"response": {**reply, "status": "in_progress", "output": []}}
         for index, item in enumerate(reply["output"]):
-            if item["type"] == "function_call":
-                yield event("response.output_item.added", output_index=index, item={**item, "arguments": ""})
-                for part in halves(item["arguments"]):
-                    yield event("response.function_call_arguments.delta", output_index=index, delta=part)
-        yield event("response.completed", response=reply)
+            place = {"output_index": index, "item_id": item.get("id", "fc_1")}
+            empty = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(item["type"], {})
+            yield "output_item.added", {"output_index": index, "item": item | empty}
+            for part in item.get("content", ()):
+                place |= {"content_index": 0, "logprobs": []}
+                yield "content_part.added", place | {"part": part | {"text": ""}}
+                yield from (("output_text.delta", place | {"delta": word}) for word in words(part["text"]))
+            for part in halves(item["arguments"]) if "arguments" in item else ():
+                yield "function_call_arguments.delta", place | {"delta": part}
+            yield "output_item.done", {"output_index": index, "item": item}
+        yield "completed", {"response": reply}
 
 
 APIS = {"completions": Chat(), "messages": Messages(), "responses": Responses()}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from serve_app.core.usage import Usage
 from serve_app.dialects import sse
 from serve_app.dialects.base import tool_call
-from serve_app.dialects.chat.assembly import Assembler, new_chunk, new_completion
+from serve_app.dialects.chat.assembly import ChunkAssembler, new_chunk, new_completion
 from serve_app.dialects.chat.usage import read_usage, write_usage
 from serve_app.dialects.translation.blocks import Text, Thought, ToolCall, joined
 from serve_app.dialects.translation.changes import Changes
@@ -99,10 +99,10 @@ def call_chunk(index, arguments, **opening):
 
 
 def assembled(chunks):
-    assembler = Assembler("m")
+    assembler = ChunkAssembler("m")
     for chunk in chunks:
         assembler.add(chunk)
-    return assembler.completion()
+    return assembler.whole()
 
 
 def edited(editor, steps):
@@ -261,10 +261,11 @@ def test_anthropic_gets_no_blank_text():
 
 @pytest.mark.parametrize("marks", [{"index": 0, "id": ""}, {}])
 def test_whole_calls_with_nothing_to_tell_them_by_stay_apart(marks):
-    assembler = Assembler("m")
+    assembler = ChunkAssembler("m")
     for name in "fg":
         assembler.add(new_chunk({"tool_calls": [marks | {"function": {"name": name, "arguments": "{}"}}]}))
-    calls = assembler.completion()["choices"][0]["message"]["tool_calls"]
+    assembler.add(new_chunk({}, "tool_calls"))
+    calls = assembler.whole()["choices"][0]["message"]["tool_calls"]
     assert ([call["function"]["name"] for call in calls], len({call["id"] for call in calls})) == (
         ["f", "g"],
         2,

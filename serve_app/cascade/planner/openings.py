@@ -40,10 +40,19 @@ def _not_proven(situation: Situation) -> Plan | None:
 
 
 def _stream_is_pinned(situation: Situation) -> Plan | None:
-    cheap = situation.policy.cheap
+    cheap, request = situation.policy.cheap, situation.request
     is_unproven = situation.is_auto or (situation.standing and situation.standing.state != "live")
-    if situation.request.stream and situation.policy.settings.stream == "pin" and not is_unproven:
+    is_pinned = request.stream and situation.policy.settings.stream == "pin"
+    if is_pinned and not is_unproven and not cheap.cannot_honour(request):
         return Plan("pinned", "pinned to one model", cheap, cheap.settings.retries)
+    return None
+
+
+def _only_the_cheap_model_can(situation: Situation) -> Plan | None:
+    """With nothing to escalate to, there is nothing for gates, samples or audits to decide."""
+    cheap, request = situation.policy.cheap, situation.request
+    if (name := situation.policy.strong.cannot_honour(request)) and not cheap.cannot_honour(request):
+        return Plan("pinned", f"the strong model cannot honour `{name}`", cheap, cheap.settings.retries)
     return None
 
 
@@ -51,6 +60,9 @@ def _beyond_the_cheap_model(situation: Situation) -> Plan | None:
     policy, request = situation.policy, situation.request
     if lack := policy.cheap.lacks(request):
         return _forced(situation, f"the cheap model {lack}")
+    for sampler in policy.samplers:
+        if lack := sampler.lacks(request):
+            return _forced(situation, f"a sampling model {lack}")
     if (most := policy.settings.max_tool_rounds) is not None and request.tool_rounds > most:
         return _forced(situation, f"past {most} tool rounds")
     return None
@@ -76,6 +88,7 @@ _RULES = (
     _forced_by_a_person,
     _in_shadow,
     _stream_is_pinned,
+    _only_the_cheap_model_can,
     _beyond_the_cheap_model,
     _no_gates_to_check_it,
     _prompt_is_too_hard,

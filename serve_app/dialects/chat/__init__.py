@@ -1,21 +1,19 @@
-"""OpenAI's Chat Completions, the common form.
-
-Four fields are added, so that nothing is lost between Anthropic's callers and its models:
-`thinking_blocks` and `stop_sequence` on assistant turns, `is_error` on tool results, and
-`cache_control`.
-"""
+"""OpenAI's Chat Completions."""
 
 from serve_app.dialects.base import Dialect
-from serve_app.dialects.chat.stream import ChunkWriter, error_body
+from serve_app.dialects.chat import assembly, reply, request, stream, usage
 
 CHAT = Dialect(
     name="chat",
     path="/chat/completions",
-    request_to_chat=lambda request: request,
-    request_from_chat=lambda request: request,
-    reply_to_chat=lambda reply: reply,
-    reply_from_chat=lambda completion, request: completion,
-    stream_reader=lambda: lambda event: event,
-    stream_writer=ChunkWriter,
-    error_body=error_body,
+    read_request=request.read_request,
+    read_answers=reply.read_answers,
+    with_answers=reply.with_answers,
+    read_usage=usage.read_usage,
+    write_usage=usage.write_usage,
+    said_in=stream.said_in,
+    assembler=assembly.ChunkAssembler,
+    events_of=stream.events_of,
+    stream_writer=stream.ChunkWriter,
+    error_body=stream.error_body,
 )

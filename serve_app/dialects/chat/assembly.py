@@ -1,4 +1,4 @@
-"""Between a stream of chunks and a whole completion, in both directions."""
+"""Building a whole completion from a stream of chunks."""
 
 import secrets
 import time
@@ -6,7 +6,7 @@ import time
 from serve_app.core.request import Json
 from serve_app.dialects.base import text_of
 
-_TEXT_FIELDS = frozenset({"content", "refusal", "reasoning", "reasoning_content"})
+TEXT_FIELDS = frozenset({"content", "refusal", "reasoning", "reasoning_content"})
 _ENVELOPE_FIELDS = ("id", "created", "model", "service_tier", "system_fingerprint")
 
 
@@ -30,20 +30,6 @@ def new_chunk(delta: Json, finish_reason: str | None = None, **fields: object) -
 def envelope_of(completion: Json) -> Json:
     fields = {name: completion[name] for name in _ENVELOPE_FIELDS if name in completion}
     return {**fields, "object": "chat.completion.chunk"}
-
-
-def chunks_of(completion: Json) -> list[Json]:
-    """A finished answer as the chunks that lead up to its finish."""
-    chunks = []
-    for choice in completion["choices"]:
-        delta = {name: value for name, value in choice["message"].items() if value is not None}
-        if calls := delta.get("tool_calls"):
-            delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
-        piece = {"index": choice["index"], "delta": delta, "finish_reason": None}
-        if choice.get("logprobs"):
-            piece["logprobs"] = choice["logprobs"]
-        chunks.append({**envelope_of(completion), "choices": [piece]})
-    return chunks
 
 
 def _extend(whole: Json, piece: Json) -> None:
@@ -71,28 +57,24 @@ class _Choice:
         self._position_by_index: dict[object, int] = {}
         self._position_by_id: dict[str, int] = {}
 
-    def add(self, piece: Json) -> bool:
-        """Take in one piece, renumbering its tool calls. Returns whether it said anything."""
+    def add(self, piece: Json) -> None:
+        """Take in one piece, renumbering its tool calls."""
         self.finish_reason = piece.get("finish_reason") or self.finish_reason
-        piece["finish_reason"] = None
         if piece.get("logprobs"):
             _extend(self._logprobs, piece["logprobs"])
-        said = False
         delta = piece.get("delta") or {}
         if not isinstance(delta.get("content"), str | None):
             delta["content"] = text_of(delta["content"])
         for name, value in delta.items():
             if not value:
                 continue
-            said = True
-            if name in _TEXT_FIELDS and isinstance(value, str):
+            if name in TEXT_FIELDS and isinstance(value, str):
                 self._texts.setdefault(name, []).append(value)
             elif name == "tool_calls":
                 for fragment in value:
                     self._add_call(fragment)
             else:
                 _extend(self._others, {name: value})
-        return said
 
     def _add_call(self, fragment: Json) -> None:
         # Some servers give every call index 0, so a new id starts a new call; others repeat one id.
@@ -133,47 +115,48 @@ def new_call_id() -> str:
     return f"call_{secrets.token_hex(12)}"
 
 
-class Assembler:
-    """Builds a completion from chunks, and tidies them for passing on."""
-
+class ChunkAssembler:
     def __init__(self, model: str) -> None:
         self.usage: Json | None = None
         self._envelope = envelope_of(new_completion(model, {}, None))
-        self._started = False
         self._choices: dict[int, _Choice] = {}
 
-    def add(self, chunk: Json) -> Json | None:
-        """The chunk without its finish and usage, which only a whole answer earns; None if empty."""
-        self.usage = chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage") or self.usage
-        if not self._started:
-            self._envelope |= {name: chunk[name] for name in _ENVELOPE_FIELDS if chunk.get(name)}
-        elif tier := chunk.get("service_tier"):
+    def add(self, event: Json) -> bool:
+        self.usage = event.get("usage") or (event.get("x_groq") or {}).get("usage") or self.usage
+        if tier := event.get("service_tier"):
             self._envelope["service_tier"] = tier
-        pieces = []
-        for piece in chunk.get("choices") or ():
-            index = piece.setdefault("index", 0)
+        if not (pieces := event.get("choices")):
+            return False
+        if not self._choices:
+            self._envelope |= {name: event[name] for name in _ENVELOPE_FIELDS if event.get(name)}
+        event["object"] = self._envelope["object"]
+        for name in ("id", "created", "model"):
+            if not event.get(name):
+                event[name] = self._envelope[name]
+        is_ending = False
+        for piece in pieces:
+            index, delta = piece.setdefault("index", 0), piece.get("delta") or {}
+            piece["delta"] = delta
             if index not in self._choices:
                 self._choices[index] = _Choice()
-                piece["delta"] = {**(piece.get("delta") or {}), "role": "assistant"}
-            elif piece.get("delta"):
-                piece["delta"].pop("role", None)
-            if self._choices[index].add(piece):
-                pieces.append(piece)
-        if not pieces:
+                delta["role"] = "assistant"
+            elif delta.get("role"):  # Clients join whatever strings they are sent twice.
+                del delta["role"]
+            self._choices[index].add(piece)
+            is_ending = is_ending or bool(piece.setdefault("finish_reason", None))
+        return is_ending
+
+    def close(self) -> list[Json]:
+        """After tool calls, some servers give no finish reason."""
+        pieces = [
+            {"index": index, "delta": {}, "finish_reason": "tool_calls"}
+            for index, choice in self._choices.items()
+            if choice.calls and choice.finish_reason is None
+        ]
+        return [{"choices": pieces}] if pieces else []
+
+    def whole(self) -> Json | None:
+        if not self._choices or not all(choice.finish_reason for choice in self._choices.values()):
             return None
-        self._started = True
-        return {**self._envelope, "choices": pieces}
-
-    def end_of_stream(self) -> None:
-        """The server said it was done. After tool calls, some give no finish reason."""
-        for choice in self._choices.values():
-            if choice.calls and choice.finish_reason is None:
-                choice.finish_reason = "tool_calls"
-
-    @property
-    def finished(self) -> bool:
-        return bool(self._choices) and all(c.finish_reason for c in self._choices.values())
-
-    def completion(self) -> Json:
         choices = [choice.whole(index) for index, choice in sorted(self._choices.items())]
         return {**self._envelope, "object": "chat.completion", "choices": choices, "usage": self.usage}

@@ -1,8 +1,26 @@
 """A Chat Completions reply, to and from the gateway's own view of it."""
 
 from gates.base import Answer, ToolCall
-from serve_app.core.answer import Completion
 from serve_app.core.request import Json
+from serve_app.dialects.base import text_of
+from serve_app.dialects.chat.assembly import new_call_id, new_completion
+
+
+def mend(completion: Json, model: str) -> None:
+    """Fills in what some servers leave out and clients need."""
+    if not (completion.get("id") and completion.get("model") and completion.get("created")):
+        defaults = new_completion(model, {}, None)
+        completion |= {
+            name: defaults[name] for name in ("id", "model", "created") if not completion.get(name)
+        }
+    for index, choice in enumerate(completion["choices"]):
+        choice.setdefault("index", index)
+        choice.setdefault("finish_reason", None)
+        message = choice["message"] = choice.get("message") or {"role": "assistant", "content": None}
+        if isinstance(message.get("content"), list):
+            message["content"] = text_of(message["content"])
+        for call in message.get("tool_calls") or ():
+            call["id"] = call.get("id") or new_call_id()
 
 
 def read_choice(choice: Json) -> Answer:
@@ -21,9 +39,8 @@ def read_choice(choice: Json) -> Answer:
     )
 
 
-def read_completion(body: Json) -> Completion:
-    answers = tuple(map(read_choice, body["choices"]))
-    return Completion("chat", body, answers, body.get("id"), body.get("model"), body.get("service_tier"))
+def read_answers(completion: Json) -> tuple[Answer, ...]:
+    return tuple(map(read_choice, completion["choices"]))
 
 
 def _with_answer(choice: Json, answer: Answer) -> Json:
@@ -44,9 +61,5 @@ def _with_answer(choice: Json, answer: Answer) -> Json:
     return {**choice, "message": message}
 
 
-def write_completion(completion: Completion) -> Json:
-    """The provider's body with any edits made."""
-    body = completion.body
-    if not completion.is_edited:
-        return body
-    return {**body, "choices": list(map(_with_answer, body["choices"], completion.answers))}
+def with_answers(completion: Json, answers: tuple[Answer, ...]) -> Json:
+    return {**completion, "choices": list(map(_with_answer, completion["choices"], answers))}

@@ -2,20 +2,14 @@
 
 from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import Meta, Struct
 
-from gates import base
-from gates.base import CodeTests
-from serve_app.core.errors import ApiError, invalid
-from serve_app.core.request import DialectName, Json, Options, Request
-from serve_app.core.usage import BYTES_PER_TOKEN, count_tokens
+from serve_app.core.errors import invalid
+from serve_app.core.request import Json, Request
+from serve_app.dialects.view import Cap, CommonFields, RequestView, checked
 
-_TOKENS_PER_MESSAGE = 4
-_TOKENS_PER_ATTACHMENT = 1000
 MAX_CHOICES = 16
-MAX_TOOLS = 1024
-MAX_SCHEMA_BYTES = 2**20
+_ATTACHMENTS = ("image_url", "file")
 
 
 class _Part(Struct):
@@ -41,11 +35,6 @@ class _Tool(Struct):
     def name(self) -> str | None:
         named = self.function or self.custom
         return named.name if named else None
-
-    @property
-    def words(self) -> str:
-        named = self.function or self.custom
-        return named.name + (named.description or "") if named else ""
 
 
 class _AllowedTools(Struct):
@@ -77,22 +66,19 @@ class _StreamOptions(Struct):
     include_usage: bool | None = None
 
 
-class _Shape(Struct):
+class _Shape(CommonFields, kw_only=True):
     messages: Annotated[list[_Message], Meta(min_length=1)]
-    model: str = "auto"
-    stream: bool | None = None
     stream_options: _StreamOptions | None = None
     n: Annotated[int, Meta(ge=1, le=MAX_CHOICES)] | None = None
-    max_tokens: Annotated[int, Meta(ge=1, le=10**9)] | None = None
-    max_completion_tokens: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+    max_tokens: Cap | None = None
+    max_completion_tokens: Cap | None = None
     response_format: _ResponseFormat | None = None
     reasoning_effort: str | None = None
     service_tier: str | None = None
-    tools: Annotated[list[_Tool], Meta(max_length=MAX_TOOLS)] | None = None
+    tools: list[_Tool] | None = None
     tool_choice: Literal["none", "auto", "required"] | _ToolChoice | None = None
-    functions: Annotated[list[_Function], Meta(max_length=MAX_TOOLS)] | None = None
+    functions: list[_Function] | None = None
     function_call: str | _Function | None = None
-    hintgate: Options | None = None
 
 
 def output_cap(body: Json) -> int | None:
@@ -100,101 +86,64 @@ def output_cap(body: Json) -> int | None:
     return cap
 
 
-def _answer_schema(wanted: _ResponseFormat | None) -> bytes | None:
-    if wanted is None or wanted.type not in ("json_object", "json_schema"):
-        return None
-    if wanted.type == "json_object":
-        return b'{"type":"object"}'
-    if wanted.json_schema is None:
-        raise invalid("response_format.json_schema", "is missing")
-    return msgspec.json.encode(wanted.json_schema.schema)
+def _read_message(view: RequestView, message: _Message) -> None:
+    text = message.content or ""
+    if not isinstance(text, str):
+        for part in text:
+            if part.type not in ("text", "refusal"):
+                view.attach()
+                if part.type not in _ATTACHMENTS:
+                    view.need(part.type)
+        text = "\n".join(part.text for part in text if part.text)
+    view.say(message.role, text)
+    for call in message.tool_calls or ():
+        view.call((call.function and call.function.arguments) or "")
 
 
-def _schemas_by_name(tools: list[_Tool]) -> dict[str, bytes | None]:
-    return {
-        name: msgspec.json.encode(tool.function.parameters or {}) if tool.function else None
-        for tool in tools
-        if (name := tool.name) is not None
-    }
-
-
-def _callable_tools(shape: _Shape, offered: Json) -> tuple[Json, bool]:
-    """The tools that `tool_choice` leaves, and whether one must be called."""
+def _read_tools(view: RequestView, shape: _Shape) -> None:
+    for tool in shape.tools or [_Tool(function=function) for function in shape.functions or ()]:
+        if tool.function:
+            view.offer(tool.function.name, tool.function.description, tool.function.parameters or {})
+        elif tool.custom:
+            view.offer(tool.custom.name, tool.custom.description, None)
+        else:
+            view.offer_providers_own(tool.type, tool.type)
     match shape.tool_choice or shape.function_call:
         case "none":
-            return {}, False
+            view.choose([], must_call=False)
         case _ToolChoice(allowed_tools=_AllowedTools(mode=mode, tools=tools)):
-            names, must_call = [tool.name for tool in tools], mode == "required"
-        case _ToolChoice(name=name) | _Function(name=name):
-            names, must_call = [name], True
-        case choice:
-            return offered, choice == "required"
-    if not offered.keys() >= set(names):
-        raise invalid("tool_choice", "names a tool that is not in `tools`")
-    return {name: offered[name] for name in names if name}, must_call
+            view.choose([tool.name or tool.type for tool in tools], must_call=mode == "required")
+        case _ToolChoice(name=name, type=kind):
+            view.choose([name or kind], must_call=True)
+        case _Function(name=name):
+            view.choose([name], must_call=True)
+        case "required":
+            view.choose(None, must_call=True)
 
 
-def _code_tests(tests: str | tuple[str, ...] | CodeTests | None) -> CodeTests | None:
-    if isinstance(tests, str):
-        return CodeTests(visible=(tests,))
-    return CodeTests(visible=tests) if isinstance(tests, tuple) else tests
+def _read_format(view: RequestView, wanted: _ResponseFormat) -> None:
+    if wanted.type == "json_object":
+        view.want("response_format", {"type": "object"}, strict=False)
+    elif wanted.type == "json_schema":
+        if wanted.json_schema is None:
+            raise invalid("response_format.json_schema", "is missing")
+        view.want("response_format", wanted.json_schema.schema, strict=bool(wanted.json_schema.strict))
 
 
-def measure(dialect: DialectName, own: Json, chat: Json, size: int, *, strict: bool) -> Request:
-    """With `strict`, the caller counts on its schema whether or not the body says so."""
-    try:
-        shape = msgspec.convert(chat, _Shape)
-    except msgspec.ValidationError as error:
-        param = str(error).partition("- at `$.")[2].rstrip("`") or None
-        raise ApiError(400, "invalid_request", f"{error}.", param=param) from None
-
-    described = shape.tools or [_Tool(function=function) for function in shape.functions or ()]
-    offered = _schemas_by_name(described)
-    schemas = {f"tools[{name}].parameters": schema for name, schema in offered.items() if schema}
-    if answer_schema := _answer_schema(shape.response_format):
-        schemas["response_format"] = answer_schema
-    schema_bytes = sum(map(len, schemas.values()))
-    if schema_bytes > MAX_SCHEMA_BYTES:
-        raise ApiError(413, "schemas_too_large", "The request's schemas are over 1 MiB in all.")
-
-    texts, attachments, tool_rounds = [], 0, 0
-    tokens = schema_bytes // BYTES_PER_TOKEN + count_tokens("".join(tool.words for tool in described))
+def read_request(body: Json, size: int) -> Request:
+    shape, view = checked(body, _Shape), RequestView("chat", body, size)
     for message in shape.messages:
-        text = message.content or ""
-        if not isinstance(text, str):
-            attachments += sum(part.type not in ("text", "refusal") for part in text)
-            text = "\n".join(part.text for part in text if part.text)
-        texts.append((message.role, text))
-        tokens += count_tokens(text) + _TOKENS_PER_MESSAGE
-        for call in message.tool_calls or ():
-            tokens += count_tokens((call.function and call.function.arguments) or "")
-        tool_rounds = 0 if message.role == "user" else tool_rounds + bool(message.tool_calls)
-
-    options = shape.hintgate or Options()
-    tools, must_call = _callable_tools(shape, offered)
-    wanted = shape.response_format and shape.response_format.json_schema
-    return Request(
-        dialect=dialect,
-        body={name: value for name, value in own.items() if name != "hintgate"},
-        model=shape.model,
-        options=options,
-        view=base.Request(
-            messages=tuple(texts),
-            schema=answer_schema,
-            strict=bool(wanted and (strict or wanted.strict)),
-            tools=tools,
-            must_call=must_call,
-            tests=_code_tests(options.tests),
-        ),
-        stream=bool(shape.stream),
+        _read_message(view, message)
+    _read_tools(view, shape)
+    if shape.response_format:
+        _read_format(view, shape.response_format)
+    for name in ("audio", "web_search_options"):
+        if body.get(name) is not None:
+            view.need(name)
+    return view.request(
+        shape,
         choices=shape.n or 1,
-        input_tokens=tokens + attachments * _TOKENS_PER_ATTACHMENT,
-        has_attachments=attachments > 0,
-        offers_tools=bool(offered),
-        tool_rounds=tool_rounds,
-        output_cap=output_cap(chat),
+        output_cap=output_cap(body),
         effort=shape.reasoning_effort,
         begins_answer=shape.messages[-1].role == "assistant",
-        schemas=schemas,
-        size=size,
     )

@@ -4,26 +4,26 @@ from serve_app.core.request import Json
 from serve_app.core.usage import Usage
 
 
-def _count(source: Json, name: str) -> int:
+def count(source: Json, name: str) -> int:
     return max(int(source.get(name) or 0), 0)
 
 
 def read_usage(usage: Json) -> Usage:
     prompt = usage.get("prompt_tokens_details") or {}
-    input_tokens, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
+    input_tokens, written = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
     # Gemini counts thinking only in the total.
-    output_tokens = max(written, _count(usage, "total_tokens") - input_tokens)
-    reasoning = _count(usage.get("completion_tokens_details") or {}, "reasoning_tokens")
+    output_tokens = max(written, count(usage, "total_tokens") - input_tokens)
+    reasoning = count(usage.get("completion_tokens_details") or {}, "reasoning_tokens")
     # OpenRouter's parts can add up to more than their whole.
-    cached = _count(prompt, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens")
+    cached = count(prompt, "cached_tokens") or count(usage, "prompt_cache_hit_tokens")
     reads = min(cached, input_tokens)
-    writes = min(_count(prompt, "cache_write_tokens"), input_tokens - reads)
+    writes = min(count(prompt, "cache_write_tokens"), input_tokens - reads)
     return Usage(
         input_tokens,
         output_tokens,
         reads,
         writes,
-        min(_count(prompt, "cache_write_1h_tokens"), writes),
+        min(count(prompt, "cache_write_1h_tokens"), writes),
         min(max(reasoning, output_tokens - written), output_tokens),
     )
 

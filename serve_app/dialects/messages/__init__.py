@@ -1,17 +1,19 @@
 """Anthropic's Messages API."""
 
 from serve_app.dialects.base import Dialect
-from serve_app.dialects.messages import reply, request, stream
+from serve_app.dialects.messages import reply, request, stream, usage
 
 MESSAGES = Dialect(
     name="messages",
     path="/messages",
-    request_to_chat=request.to_chat,
-    request_from_chat=request.from_chat,
-    reply_to_chat=reply.to_chat,
-    reply_from_chat=lambda completion, request: reply.from_chat(completion),
-    stream_reader=stream.EventReader,
+    read_request=request.read_request,
+    read_answers=reply.read_answers,
+    with_answers=reply.with_answers,
+    read_usage=usage.read_usage,
+    write_usage=usage.write_usage,
+    said_in=stream.said_in,
+    assembler=lambda model: stream.MessageAssembler(),
+    events_of=stream.events_of,
     stream_writer=lambda request: stream.EventWriter(),
     error_body=reply.error_body,
-    schemas_are_strict=True,
 )

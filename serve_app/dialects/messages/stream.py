@@ -1,134 +1,129 @@
-"""Messages stream events, to and from chat chunks."""
-
-import msgspec
+"""A stream of Messages events: reading one, and making one from a whole message."""
 
 from serve_app.core.errors import ApiError
 from serve_app.core.request import Json
 from serve_app.dialects import sse
-from serve_app.dialects.base import pick, tool_call
-from serve_app.dialects.chat.assembly import new_chunk
-from serve_app.dialects.messages import reply
-from serve_app.dialects.messages.blocks import THINKING_TYPES
+from serve_app.dialects.base import Said, pick
+from serve_app.dialects.messages.reply import arguments_of, error_body, input_of
+
+_GROWING_FIELDS = ("text", "thinking", "partial_json")
+_BEGIN_EMPTY = ("text", "thinking")
+_ENDING_FIELDS = ("stop_reason", "stop_sequence", "stop_details")
 
 
-class EventReader:
+def said_in(events: list[Json]) -> Said:
+    text, unseen, has_call, has_more = [], [], False, False
+    for event in events:
+        if (kind := event.get("type")) == "content_block_delta":
+            delta = event["delta"]
+            if "text" in delta:
+                text.append(delta["text"])
+            elif "thinking" in delta or "partial_json" in delta:
+                unseen.append(delta.get("thinking") or delta.get("partial_json") or "")
+            else:
+                has_more = has_more or any(value for name, value in delta.items() if name != "type")
+        elif kind == "content_block_start":
+            block = event["content_block"]
+            text.append(block.get("text") or "" if block["type"] == "text" else "")
+            has_call = has_call or block["type"] == "tool_use"
+            has_more = has_more or block["type"] not in _BEGIN_EMPTY
+    return Said("".join(text), "".join(unseen), has_call, has_more)
+
+
+class MessageAssembler:
     def __init__(self) -> None:
-        self._usage: Json = {}
+        self.usage: Json | None = None
+        self._message: Json = {}
         self._blocks: dict[int, Json] = {}
+        self._pieces: dict[tuple[int, str], list[str]] = {}
 
-    def __call__(self, event: Json) -> Json | None:
-        match event["type"]:
+    def add(self, event: Json) -> bool:
+        match event.get("type"):
             case "content_block_delta":
-                delta = self._delta(event["index"], event["delta"])
+                self._add_delta(event["index"], event["delta"])
             case "content_block_start":
-                delta = self._start(event["index"], event["content_block"])
-            case "content_block_stop":
-                delta = self._stop(event["index"])
+                self._blocks[event["index"]] = dict(event["content_block"])
             case "message_start":
-                message = event["message"]
-                self._usage = message.get("usage") or {}
-                usage = self._usage and reply.usage_to_chat(self._usage, {})
-                return new_chunk({}, usage=usage, **pick(message, "id", "model"))
+                self._message = dict(event["message"])
+                self.usage = self._message.get("usage")
             case "message_delta":
-                # Counts are running totals, and may leave the input out.
-                latest = event.get("usage") or {}
-                self._usage |= pick(latest, *latest)
-                finish_reason = reply.finish_reason_of(event["delta"].get("stop_reason"))
-                usage = self._usage and reply.usage_to_chat(self._usage, event["delta"])
-                return new_chunk(pick(event["delta"], "stop_sequence"), finish_reason, usage=usage)
-            case _:
-                return None
-        return new_chunk(delta) if delta else None
+                self._message |= event["delta"]
+                self._message |= {n: v for n, v in event.items() if n not in ("type", "delta", "usage")}
+                if latest := event.get("usage"):  # Running totals, which may leave the input out.
+                    self.usage = (self.usage or {}) | pick(latest, *latest)
+                return bool(event["delta"].get("stop_reason"))
+        return False
 
-    def _start(self, index: int, block: Json) -> Json | None:
-        self._blocks[index] = block
-        if block["type"] == "tool_use":
-            return {"tool_calls": [{"index": index, **tool_call(block["id"], block["name"], "")}]}
-        return {"content": block["text"]} if block.get("text") else None
-
-    def _delta(self, index: int, delta: Json) -> Json | None:
+    def _add_delta(self, index: int, delta: Json) -> None:
         block = self._blocks[index]
-        match delta:
-            case {"type": "text_delta", "text": text}:
-                return {"content": text}
-            case {"partial_json": fragment} if fragment and block["type"] == "tool_use":
-                block["has_arguments"] = True
-                return {"tool_calls": [{"index": index, "function": {"arguments": fragment}}]}
-            case {"type": "thinking_delta", "thinking": text}:
-                block["thinking"] = block.get("thinking", "") + text
-            case {"type": "signature_delta", "signature": signature}:
-                block["signature"] = signature
-        return None
+        for name, value in delta.items():
+            if name in _GROWING_FIELDS:
+                self._pieces.setdefault((index, name), []).append(value)
+            elif name == "citation":
+                self._pieces.setdefault((index, "citations"), []).append(value)
+            elif name != "type":
+                block[name] = value
 
-    def _stop(self, index: int) -> Json | None:
-        block = self._blocks.pop(index)
-        if block["type"] == "tool_use" and "has_arguments" not in block:
-            return {"tool_calls": [{"index": index, "function": {"arguments": "{}"}}]}
-        return {"thinking_blocks": [block]} if block["type"] in THINKING_TYPES else None
+    def close(self) -> list[Json]:
+        return []
+
+    def whole(self) -> Json | None:
+        if not self._message.get("stop_reason"):
+            return None
+        blocks = {index: dict(block) for index, block in self._blocks.items()}
+        for (index, name), pieces in self._pieces.items():
+            block = blocks[index]
+            if name == "citations":
+                block[name] = [*(block.get(name) or ()), *pieces]
+            elif name != "partial_json":
+                block[name] = (block.get(name) or "") + "".join(pieces)
+            elif any(pieces):
+                block["input"] = input_of("".join(pieces))
+        content = [*(self._message.get("content") or ()), *blocks.values()]
+        return self._message | {"content": content, "usage": self.usage}
+
+
+def _block_events(index: int, block: Json) -> list[Json]:
+    deltas: list[Json] = []
+    if block["type"] in ("tool_use", "server_tool_use"):
+        deltas = [{"type": "input_json_delta", "partial_json": arguments_of(block)}]
+        block = block | {"input": {}}
+    elif block["type"] in _BEGIN_EMPTY:
+        fields = pick(block, block["type"], "signature")
+        deltas = [{"type": f"{name}_delta", name: value} for name, value in fields.items()]
+        block = block | dict.fromkeys(fields, "")
+    return [
+        {"type": "content_block_start", "index": index, "content_block": block},
+        *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
+        {"type": "content_block_stop", "index": index},
+    ]
+
+
+def events_of(message: Json) -> list[Json]:
+    ending = {name: message[name] for name in _ENDING_FIELDS if name in message}
+    return [
+        {"type": "message_start", "message": message | dict.fromkeys(ending) | {"content": []}},
+        *(event for index, block in enumerate(message["content"]) for event in _block_events(index, block)),
+        {"type": "message_delta", "delta": ending, "usage": message["usage"]},
+        {"type": "message_stop"},
+    ]
 
 
 class EventWriter:
-    """Text goes out live. Blocks cannot interleave as chat's calls can, so calls go out whole."""
-
-    def __init__(self) -> None:
-        self._started = False
-        self._index = -1
-        self._in_text = False
-
-    def write(self, chunks: list[Json]) -> bytes:
-        events = []
-        for chunk in chunks:
-            if not self._started:
-                self._started = True
-                events.append({"type": "message_start", "message": reply.empty_message(chunk)})
-            delta = chunk["choices"][0]["delta"]
-            for block in delta.get("thinking_blocks") or ():
-                events += self._whole_block(block)
-            if text := delta.get("content") or delta.get("refusal"):
-                if not self._in_text:
-                    events.append(self._start({"type": "text", "text": ""}))
-                    self._in_text = True
-                events.append(self._delta({"type": "text_delta", "text": text}))
+    def write(self, events: list[Json]) -> bytes:
         return sse.typed_events(events)
 
-    def finish(self, completion: Json, receipt: Json) -> bytes:
-        message = reply.from_chat(completion)
-        events = self._end_text()
-        for block in message["content"]:
-            if block["type"] == "tool_use":
-                events += self._whole_block(block)
-        ending = {name: message[name] for name in ("stop_reason", "stop_sequence")}
+    def finish(self, events: list[Json], reply: Json, receipt: Json) -> bytes:
+        if not any(event.get("type") == "message_stop" for event in events):
+            events = [*events, {"type": "message_stop"}]
         # The SDK passes on `message_delta` whole, and rebuilds `message_stop`.
-        events.append(
-            {"type": "message_delta", "delta": ending, "usage": message["usage"], "hintgate": receipt}
+        return sse.typed_events(
+            event | {"hintgate": receipt} if event.get("type") in ("message_delta", "message_stop") else event
+            for event in events
         )
-        events.append({"type": "message_stop", "hintgate": receipt})
-        return sse.typed_events(events)
 
     def fail(self, error: ApiError) -> bytes:
-        return sse.typed_events([reply.error_body(error)])
+        return sse.typed_events([error_body(error)])
 
-    def _whole_block(self, block: Json) -> list[Json]:
-        deltas: list[Json] = []
-        if block["type"] == "tool_use":
-            arguments = msgspec.json.encode(block["input"]).decode()
-            deltas = [{"type": "input_json_delta", "partial_json": arguments}]
-            block = {**block, "input": {}}
-        elif block["type"] == "thinking":
-            deltas = [{"type": f"{name}_delta", name: block[name]} for name in ("thinking", "signature")]
-            block = {**block, "thinking": "", "signature": ""}
-        return [*self._end_text(), self._start(block), *map(self._delta, deltas), self._stop()]
-
-    def _end_text(self) -> list[Json]:
-        was_in_text, self._in_text = self._in_text, False
-        return [self._stop()] if was_in_text else []
-
-    def _start(self, block: Json) -> Json:
-        self._index += 1
-        return {"type": "content_block_start", "index": self._index, "content_block": block}
-
-    def _delta(self, delta: Json) -> Json:
-        return {"type": "content_block_delta", "index": self._index, "delta": delta}
-
-    def _stop(self) -> Json:
-        return {"type": "content_block_stop", "index": self._index}
+    def keep_alive(self) -> bytes:
+        return sse.typed_events([{"type": "ping"}])

@@ -1,17 +1,20 @@
-"""OpenAI's Responses API, without its stored state."""
+"""OpenAI's Responses API."""
 
 from serve_app.dialects.base import Dialect
 from serve_app.dialects.chat.stream import error_body
-from serve_app.dialects.responses import reply, request, stream
+from serve_app.dialects.responses import reply, request, stream, usage
 
 RESPONSES = Dialect(
     name="responses",
     path="/responses",
-    request_to_chat=request.to_chat,
-    request_from_chat=request.from_chat,
-    reply_to_chat=reply.to_chat,
-    reply_from_chat=reply.from_chat,
-    stream_reader=lambda: stream.read_event,
+    read_request=request.read_request,
+    read_answers=reply.read_answers,
+    with_answers=reply.with_answers,
+    read_usage=usage.read_usage,
+    write_usage=usage.write_usage,
+    said_in=stream.said_in,
+    assembler=lambda model: stream.ResponseAssembler(),
+    events_of=stream.events_of,
     stream_writer=stream.EventWriter,
     error_body=error_body,
 )

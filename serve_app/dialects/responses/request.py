@@ -1,123 +1,122 @@
-"""Responses requests, to and from chat. Chat nests what Responses keeps flat."""
+"""Reading a Responses request as it is. Items that we do not know are left for the provider to judge."""
 
-from typing import Any
+from msgspec import Struct
 
 from serve_app.core.errors import unsupported
-from serve_app.core.request import Json
-from serve_app.dialects.base import pick, refuse_others
-from serve_app.dialects.chat.request import output_cap
-from serve_app.dialects.responses import items
+from serve_app.core.request import Json, Request
+from serve_app.dialects.responses.reply import INPUT_FIELDS, tool_name
+from serve_app.dialects.view import Cap, CommonFields, RequestView, checked
 
-_MIN_OUTPUT_TOKENS = 16
-_SHARED = (
-    *("model", "stream", "temperature", "top_p", "parallel_tool_calls", "service_tier", "user"),
-    *("safety_identifier", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
+# Codex sends these in the user's name.
+_NOT_THE_USER = (
+    "<environment_context>",
+    "# AGENTS.md instructions",
+    "<turn_aborted>",
+    "<subagent_notification>",
 )
-_KNOWN = {
-    *_SHARED,
-    *("input", "instructions", "max_output_tokens", "reasoning", "text", "tools", "tool_choice"),
-    *("metadata", "include", "store", "background", "truncation", "stream_options", "hintgate"),
-    *("previous_response_id", "conversation", "client_metadata"),
-}
-_NEED_STORED_STATE = ("previous_response_id", "conversation", "store", "background")
-_CHAT_ONLY = ("stop", "logprobs", "logit_bias", "audio", "web_search_options", "functions")
 
 
-def _nest(flat: Json) -> Json:
-    kind = flat["type"]
-    return {"type": kind, kind: pick(flat, *(name for name in flat if name != "type"))}
+class _Reasoning(Struct):
+    effort: str | None = None
 
 
-def _flatten(nested: Json) -> Json:
-    kind = nested.get("type", "function")
-    return {"type": kind, **nested.get(kind, {})}
+class _Text(Struct):
+    format: Json | None = None
 
 
-def _tool_to_chat(tool: Json) -> Json:
-    if tool["type"] not in items.CALL_ITEMS:
-        raise unsupported(f"tools: {tool['type']}", "hosted tools run only at their provider")
-    if (tool.get("format") or {}).get("type") == "grammar":
-        tool = {**tool, "format": _nest(tool["format"])}
-    return _nest(tool)
+class _Shape(CommonFields, kw_only=True):
+    input: str | list[Json] | None = None
+    instructions: str | None = None
+    max_output_tokens: Cap | None = None
+    reasoning: _Reasoning | None = None
+    text: _Text | None = None
+    tools: list[Json] | None = None
+    tool_choice: str | Json | None = None
+    store: bool | None = None
+    background: bool | None = None
 
 
-def _tool_from_chat(tool: Json) -> Json:
-    flat = _flatten(tool)
-    if "format" in flat:
-        flat["format"] = _flatten(flat["format"])
-    # Functions are strict here unless told otherwise, and lax in chat.
-    return {"strict": False, "parameters": None, **flat} if flat["type"] == "function" else flat
+def _name_of(tool: Json, namespace: str | None = None) -> str:
+    """As `reply.read_answers` names a call to it."""
+    if tool["type"] in ("function", "custom"):
+        return tool_name(namespace or tool.get("namespace"), tool["name"])
+    return str(tool["type"]).partition("_use")[0].partition("_preview")[0]
 
 
-def _choice_to_chat(choice: Any) -> Any:
-    if isinstance(choice, str):
-        return choice
-    if choice["type"] == "allowed_tools":
-        return _nest({**choice, "tools": list(map(_tool_to_chat, choice["tools"]))})
-    return _tool_to_chat(choice)
+def _offer(view: RequestView, tools: list[Json], namespace: str | None = None) -> None:
+    for tool in tools:
+        if (kind := tool["type"]) == "namespace":
+            _offer(view, tool["tools"], tool["name"])
+        elif kind in ("function", "custom"):
+            schema = (tool.get("parameters") or {}) if kind == "function" else None
+            is_deferred = bool(tool.get("defer_loading"))
+            view.offer(_name_of(tool, namespace), tool.get("description"), schema, is_deferred=is_deferred)
+        elif kind != "tool_search" or tool.get("execution") == "client":  # Other models are shown every tool.
+            view.offer_providers_own(_name_of(tool), kind)
 
 
-def _choice_from_chat(choice: Any) -> Any:
-    if isinstance(choice, str):
-        return choice
-    flat = _flatten(choice)
-    return {**flat, "tools": list(map(_flatten, flat["tools"]))} if "tools" in flat else flat
+def _text_of(view: RequestView, content: str | list[Json]) -> str:
+    if isinstance(content, str):
+        return content
+    texts = []
+    for part in content:
+        if (kind := part["type"]) in ("input_text", "output_text", "text"):
+            texts.append(part["text"])
+        elif kind in ("input_image", "input_file"):
+            view.attach()
+        elif kind != "refusal":
+            view.need(kind, part)
+    return "\n".join(texts)
 
 
-def _refuse_what_cannot_be_honoured(request: Json) -> None:
-    refuse_others(request, _KNOWN)
-    for name in _NEED_STORED_STATE:
-        if request.get(name):
-            raise unsupported(name, "the gateway stores no responses; send the whole conversation")
-    if request.get("truncation") == "auto":
-        raise unsupported("truncation: auto")
-    # Replies hold no reasoning items, so there is nothing to encrypt.
-    for wanted in set(request.get("include") or ()) - {"reasoning.encrypted_content"}:
-        raise unsupported(f"include: {wanted}")
-    # `summary: auto` leaves it to the server whether there is one.
-    reasoning = {k: v for k, v in (request.get("reasoning") or {}).items() if v != "auto"}
-    refuse_others(reasoning, ["effort"], "reasoning.")
+def _read_item(view: RequestView, item: Json) -> None:
+    kind = item.get("type") or ("message" if "id" not in item or "role" in item else "item_reference")
+    if kind == "message":
+        role, text = str(item["role"]), _text_of(view, item["content"])
+        view.say("system" if role == "user" and text.startswith(_NOT_THE_USER) else role, text)
+    elif kind in INPUT_FIELDS:
+        view.call(item.get(INPUT_FIELDS[kind]) or "")
+    elif kind.removesuffix("_output") in INPUT_FIELDS:
+        view.say("tool", _text_of(view, item["output"]))
+    elif kind == "additional_tools":
+        _offer(view, item["tools"])
+    elif kind != "reasoning":  # Any model can go on without that.
+        view.need(kind, item)
+        if kind == "tool_search_output":
+            _offer(view, item.get("tools") or [])
 
 
-def to_chat(request: Json) -> Json:
-    _refuse_what_cannot_be_honoured(request)
-    given = request["input"]
-    messages = items.to_messages([{"role": "user", "content": given}] if isinstance(given, str) else given)
-    if instructions := request.get("instructions"):
-        messages.insert(0, {"role": "system", "content": instructions})
-    text = request.get("text") or {}
-    wanted = text.get("format")
-    translated = {
-        "max_completion_tokens": request.get("max_output_tokens"),
-        "reasoning_effort": (request.get("reasoning") or {}).get("effort"),
-        "verbosity": text.get("verbosity"),
-        "response_format": _nest(wanted) if wanted and wanted["type"] == "json_schema" else wanted,
-        "tools": [_tool_to_chat(tool) for tool in request.get("tools") or ()],
-        "tool_choice": _choice_to_chat(request.get("tool_choice") or ""),
-    }
-    chat = pick(request, *_SHARED, "hintgate") | {"messages": messages}
-    chat |= {name: value for name, value in translated.items() if value}
-    if "tools" not in chat:
-        # Chat refuses these without tools.
-        chat.pop("parallel_tool_calls", None)
-        chat.pop("tool_choice", None)
-    return chat
+def _read_choice(view: RequestView, choice: Json) -> None:
+    if choice["type"] in ("none", "required"):
+        view.choose([] if choice["type"] == "none" else None, must_call=choice["type"] == "required")
+        return
+    tools = choice["tools"] if choice["type"] == "allowed_tools" else [choice]
+    if all(tool["type"] in ("function", "custom") for tool in tools):
+        view.choose(list(map(_name_of, tools)), must_call=choice.get("mode") != "auto")
 
 
-def from_chat(chat: Json) -> Json:
-    for name in _CHAT_ONLY:
-        if chat.get(name):
-            raise unsupported(name, "this request needs the Responses API, which has no such parameter")
-    text = pick(chat, "verbosity")
-    if wanted := chat.get("response_format"):
-        text["format"] = _flatten(wanted)
-    cap = output_cap(chat)
-    translated = {
-        "max_output_tokens": cap and max(cap, _MIN_OUTPUT_TOKENS),
-        "reasoning": chat.get("reasoning_effort") and {"effort": chat["reasoning_effort"]},
-        "text": text,
-        "tools": [_tool_from_chat(tool) for tool in chat.get("tools") or ()],
-        "tool_choice": _choice_from_chat(chat.get("tool_choice") or ""),
-    }
-    request = pick(chat, *_SHARED) | {"input": items.from_messages(chat["messages"]), "store": False}
-    return request | {name: value for name, value in translated.items() if value}
+def read_request(body: Json, size: int) -> Request:
+    shape, view = checked(body, _Shape), RequestView("responses", body, size)
+    if shape.background:
+        raise unsupported("background", "the gateway has no route to fetch the answer from")
+    _offer(view, shape.tools or [])
+    if shape.instructions:
+        view.say("system", shape.instructions)
+    given = shape.input or []
+    if shape.input is None and not (body.get("previous_response_id") or body.get("prompt")):
+        raise KeyError("input")
+    for item in [{"role": "user", "content": given}] if isinstance(given, str) else given:
+        _read_item(view, item)
+    if choice := shape.tool_choice:
+        _read_choice(view, {"type": choice} if isinstance(choice, str) else choice)
+    wanted = (shape.text and shape.text.format) or {}
+    if wanted.get("type") in ("json_object", "json_schema"):
+        schema = wanted.get("schema", {"type": "object"})
+        view.want("text.format", schema, strict=bool(wanted.get("strict")))
+    if shape.store:
+        view.need("store")
+    if body.get("truncation") == "auto":
+        view.need("truncation: auto")
+    effort = shape.reasoning.effort if shape.reasoning else None
+    begins_answer = isinstance(given, list) and bool(given) and given[-1].get("role") == "assistant"
+    return view.request(shape, output_cap=shape.max_output_tokens, effort=effort, begins_answer=begins_answer)

@@ -25,7 +25,6 @@ from serve_app.providers.fitting.outgoing import Outgoing
 from serve_app.providers.fitting.stops import take_stops
 from serve_app.providers.model import Model
 
-_DIALECTS: dict[str, DialectName] = {"anthropic": "messages", "openai_responses": "responses"}
 _FITTERS: dict[DialectName, Callable[[Outgoing], None]] = {
     "chat": chat.fit_chat,
     "responses": responses.fit_responses,
@@ -50,14 +49,16 @@ class Fitted:
 
 
 def _dialect_for(model: Model, call: Call) -> DialectName:
+    if call.dialect == "responses" and call.needs and model.speaks("responses"):
+        return "responses"
     # Going to Responses is better than ignoring a caller who asked for both tools and thinking.
     asks_to_think = (call.effort or model.settings.params.get("reasoning_effort")) not in (None, "none")
     tools = model.quirks.tools
     needs_responses = tools == "responses_only" or (tools == "without_thinking" and asks_to_think)
-    if needs_responses and model.settings.api == "openai" and model.server != "openrouter":
+    if needs_responses and model.speaks("responses"):
         offered = offered_tools(call.body) if call.dialect == "responses" else call.body.get("tools")
-        return "responses" if offered else "chat"
-    return _DIALECTS.get(model.settings.api, "chat")
+        return "responses" if offered else model.dialect
+    return model.dialect
 
 
 def _needs_translating(call: Call, dialect: DialectName, quirks: Quirks) -> bool:
@@ -103,6 +104,10 @@ def fit(model: Model, call: Call, *, keeps_reasoning: bool = True) -> Fitted:
         if is_translated:
             _translate(request, dialect, toolbox)
         request.body["model"] = model.settings.model
+        if dialect == "responses" and (
+            model.dialect == "chat" or model.settings.params.get("store") is False
+        ):
+            request.body.setdefault("store", False)  # Chat keeps nothing unless asked, and Responses does.
         if call.stream != bool(request.body.get("stream")):
             request.body["stream"] = call.stream
         _FITTERS[dialect](request)

@@ -41,6 +41,8 @@ def _own_names(chat_names: Iterable[str]) -> Iterator[str]:
 def _is_unreadable(reasoning: Json, request: Outgoing) -> bool:
     if encrypted := reasoning.get("encrypted_content"):
         return is_sealed(encrypted) or not request.quirks.encrypted_reasoning
+    if not reasoning.get("content") and not (reasoning.get("id") and request.body.get("store") is not False):
+        return True  # Only a stored item could be found by its id.
     # An open model's reasoning is plain text, which OpenAI would look for among its stored items.
     quirks = request.quirks
     is_openai = quirks.encrypted_reasoning and "encrypted_reasoning" in quirks.model_fields_set

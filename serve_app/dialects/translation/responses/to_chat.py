@@ -27,7 +27,7 @@ _TOOL_FIELDS = ("name", "description", "parameters", "strict", "format")
 
 
 def items_of(request: Json) -> list[Json]:
-    given = request["input"]
+    given = request.get("input") or []
     return [{"role": "user", "content": given}] if isinstance(given, str) else given
 
 

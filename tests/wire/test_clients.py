@@ -79,7 +79,7 @@ def finish(stream, streaming, whole, final, **request):
 @both_ways
 def test_a_chat_tool_loop(gpt, script, model, stream):
     messages, api = list(script.messages), gpt.chat.completions
-    while True:
+    for _ in range(3):
         completion = finish(
             stream,
             api.stream,
@@ -107,7 +107,7 @@ def test_a_chat_tool_loop(gpt, script, model, stream):
 @both_ways
 def test_a_responses_tool_loop(gpt, script, model, stream):
     items, api = list(script.messages), gpt.responses
-    while True:
+    for _ in range(3):
         response = finish(
             stream,
             api.stream,
@@ -120,7 +120,7 @@ def test_a_responses_tool_loop(gpt, script, model, stream):
         items += response.output
         if response.output_text:
             break
-        for call in response.output:
+        for call in (item for item in response.output if item.type == "function_call"):
             items.append(
                 {
                     "type": "function_call_output",
@@ -142,7 +142,7 @@ def test_a_messages_tool_loop(claude, script, model, stream):
     tools = [
         {"name": "weather", "input_schema": FUNCTION["parameters"], "cache_control": {"type": "ephemeral"}}
     ]
-    while True:
+    for _ in range(3):
         message = finish(
             stream,
             api.stream,
@@ -245,7 +245,7 @@ def test_structured_output_and_images_in_every_dialect(gpt, claude, provider, mo
         ("responses", {"input": [{"role": "user"}]}, "content"),
         ("messages", {"tools": [{"type": "web_search_20250305", "name": "s"}]}, "web_search_20250305"),
         ("messages", {"container": "c"}, "container"),
-        ("messages", {"messages": 7}, "wrong type"),
+        ("messages", {"messages": 7}, "Expected `array`"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(ask, provider, path, fields, name):

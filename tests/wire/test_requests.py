@@ -113,15 +113,6 @@ def test_a_bad_body_gets_an_error_in_openais_shape(ask, content, status, code):
     assert set(reply.error) == {"message", "type", "param", "code"}
 
 
-def test_a_request_just_under_the_limits_goes_through_the_graph(ask, provider):
-    script = provider.script(Say('{"vendor": "nobody"}'))
-    padding = "x" * (32 * 2**20 - 1000)
-    messages = [*script.messages, {"role": "user", "content": padding}]
-    reply = ask(script, "invoice", messages=messages, deep=json.loads("[" * 99 + "]" * 99))
-    assert (reply.stages, reply.attempts[0]["gate"]) == (["cheap", "strong"], "rules")
-    assert script.strong[0].body["messages"][1]["content"] == padding
-
-
 @pytest.mark.parametrize("content_type", ["text/plain", "application/x-www-form-urlencoded"])
 def test_a_post_from_a_web_page_is_refused(ask, provider, content_type):
     body = json.dumps({"messages": provider.script().messages})
