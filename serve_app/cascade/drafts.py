@@ -56,4 +56,5 @@ class Draft:
             verdict.reason,
             self.failure.code if self.failure else "ungated" if verdict is UNGATED else None,
             self.call.hint,
+            self.reply.changes,
         )

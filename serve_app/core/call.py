@@ -77,6 +77,8 @@ class Reply(Struct, frozen=True):
     usage: Usage
     cost_usd: float
     estimated: bool = False
+    changes: tuple[str, ...] = ()
+    """The names of what the request lost, or had changed, to suit the model."""
 
 
 class ProviderError(Exception):

@@ -29,6 +29,8 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     error: str | None = None
     """Why there is no answer, or no verdict on it."""
     hint: HintChoice | None = None
+    changes: tuple[str, ...] = ()
+    """The names of what the request lost, or had changed, to suit the model."""
 
 
 class Receipt(Struct, frozen=True, omit_defaults=True):

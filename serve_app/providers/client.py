@@ -54,10 +54,10 @@ def _as_one(replies: list[Reply]) -> Reply:
     cost_usd, estimated = sum(r.cost_usd for r in replies), any(r.estimated for r in replies)
     completions = [reply.completion.body for reply in replies if reply.completion]
     if failure := next((reply.failure for reply in replies if reply.failure), None):
-        return Reply(None, failure, usage, cost_usd, estimated)
+        return Reply(None, failure, usage, cost_usd, estimated, replies[0].changes)
     choices = [{**whole["choices"][0], "index": index} for index, whole in enumerate(completions)]
     completion = {**completions[0], "choices": choices, "usage": write_usage(usage)}
-    return Reply(_completion("chat", completion), None, usage, cost_usd, estimated)
+    return Reply(_completion("chat", completion), None, usage, cost_usd, estimated, replies[0].changes)
 
 
 def _failure_of(error: Exception) -> Failure:
@@ -121,23 +121,28 @@ class ModelClient:
             return Reply(None, _failure_of(error), Usage(), 0.0)
         return Reply(Completion(call.dialect, counted, ()) if counted else None, None, Usage(), 0.0)
 
-    async def _once(
-        self, call: Call, on_progress: OnProgress | None, *, keeps_reasoning: bool = True
-    ) -> Reply:
-        started, transcript = time.monotonic(), None
+    async def _once(self, call: Call, on_progress: OnProgress | None) -> Reply:
         try:
-            request = fit(self.model, call, keeps_reasoning=keeps_reasoning)
-            transcript = Transcript(self.model, call, request)
+            request = fit(self.model, call)
+        except _FAILURES as error:
+            return self.model.failed(_failure_of(error), call)
+        reply = await self._send(call, request, on_progress)
+        if reply.failure and failures.refuses_reasoning(reply.failure):
+            without = fit(self.model, call, keeps_reasoning=False)
+            if without.body != request.body:
+                request, reply = without, await self._send(call, without, on_progress)
+        return replace(reply, changes=request.changes) if request.changes else reply
+
+    async def _send(self, call: Call, request: Fitted, on_progress: OnProgress | None) -> Reply:
+        started, transcript = time.monotonic(), Transcript(self.model, call, request)
+        try:
             body = await self._generate(call, request, transcript, on_progress)
             if request.dialect == "chat":
                 mend(body, self.model.settings.model)
             reply = priced(self.model, body, call.input_tokens, request.dialect)
         except _FAILURES as error:
-            failure = _failure_of(error)
-            if keeps_reasoning and not failure.billed and failures.refuses_reasoning(failure):
-                return await self._once(call, on_progress, keeps_reasoning=False)
-            so_far = (transcript.usage, transcript.written_tokens) if transcript else (None, 0)
-            return self.model.failed(failure, call, time.monotonic() - started, *so_far)
+            so_far = transcript.usage, transcript.written_tokens
+            return self.model.failed(_failure_of(error), call, time.monotonic() - started, *so_far)
         return _for_the_caller(reply, call, request, transcript)
 
     async def _generate(

@@ -47,7 +47,9 @@ def suggests_outage(failure: Failure) -> bool:
 
 def refuses_reasoning(failure: Failure) -> bool:
     """Whether the provider could not verify reasoning state in the history, as when another wrote it."""
-    return failure.fault == "caller" and bool(_SAYS_BAD_SIGNATURE.search(failure.message))
+    return (
+        failure.fault == "caller" and not failure.billed and bool(_SAYS_BAD_SIGNATURE.search(failure.message))
+    )
 
 
 def retry_after_s(headers: Mapping[str, str]) -> float | None:

@@ -38,7 +38,7 @@
   service_tiers: {default: on_demand, priority: auto, fast: auto, scale: auto}
   refused:
     [logprobs, top_logprobs, logit_bias, presence_penalty,
-     messages.refusal, messages.annotations, messages.audio, messages.function_call]
+     messages.refusal, messages.annotations, messages.audio, messages.function_call, messages.parsed]
 - {server: [gemini], system_turns: first, max_stops: 5, refused: [store, metadata, seed, frequency_penalty]}
 - server: [deepseek]
   cap_field: max_tokens

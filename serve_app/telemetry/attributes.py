@@ -58,6 +58,7 @@ def of_reply(reply: Reply) -> Attributes:
             "gen_ai.usage.reasoning.output_tokens": usage.reasoning_tokens or None,
             "hintgate.cost_usd": usd(reply.cost_usd),
             "hintgate.estimated": reply.estimated or None,
+            "hintgate.changes": reply.changes or None,
             "error.type": reply.failure and reply.failure.code,
         }
     )

@@ -126,13 +126,14 @@ def essence(chat):
 @pytest.mark.parametrize("target", DIALECTS)
 @every_dialect
 def test_recorded_agent_conversations_pass_through_each_pair_of_dialects(vendors, dialect, target):
-    vendor = vendors["opus" if target == "messages" else "terra"]
+    vendor = vendors[{"chat": "groq", "responses": "terra", "messages": "opus"}[target]]
+    to = model("openai/gpt-oss-120b", server="groq") if target == "chat" else OWN[target]
     with gzip.open(needs.data("agents/tau_airline_gpt4o.jsonl.gz"), "rt") as file:
         recorded = list(map(json.loads, file))
     for row in recorded:
         last = max(n for n, message in enumerate(row["messages"]) if message["role"] in ("user", "tool"))
         chat = {"messages": row["messages"][: last + 1], "tools": row["tools"]}
-        sent = fitted(OWN[target], dialect, from_chat(dialect, chat, Changes()), input_tokens=1).body
+        sent = fitted(to, dialect, from_chat(dialect, chat, Changes()), input_tokens=1).body
         assert vendor.answer(PATHS[target], sent).refusal is None, row["id"]
         assert essence(to_chat(target, sent, Changes())) == essence(chat), row["id"]
     assert recorded

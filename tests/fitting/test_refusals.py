@@ -316,6 +316,14 @@ def test_a_response_that_fails_for_its_prompt_is_the_callers_fault(gateway, prov
         Raw(events) if stream else Raw([json.dumps(failed).encode()], "application/json")
     )
     reply = gateway.post(
-        PATHS["responses"], json={"model": "scripted", "input": script.messages, "stream": stream}
+        PATHS["responses"],
+        json={"model": "scripted", "input": script.messages, "stream": stream, "store": False},
     )
-    assert (reply.status, len(script.cheap)) == (status, 1 if status == 400 else 2)
+    assert (reply.status, reply.error["code"], len(script.cheap)) == (status, code, 1 if status == 400 else 2)
+
+
+def test_a_responses_server_with_one_system_message_gets_the_rest_as_user_text():
+    body = {"instructions": "R1", "input": [system("R2", "developer"), HELLO, system("R3")]}
+    sent = fitted(model_named("qwen3.5", "openai_responses", "vllm"), "responses", body).body
+    assert (sent["instructions"], [item["role"] for item in sent["input"]]) == ("R1\n\nR2", ["user", "user"])
+    assert "R3" in sent["input"][1]["content"][0]["text"]

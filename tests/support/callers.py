@@ -47,7 +47,7 @@ class ChatCaller(Caller):
         message = reply.choices[0].message
         calls = message.tool_calls or []
         self.history += [
-            message.to_dict(),
+            message.model_dump(exclude_unset=True, exclude={"parsed"}, warnings=False),
             *({"role": "tool", "tool_call_id": c.id, "content": "Mild"} for c in calls),
         ]
         return message.content or "", [(c.function.name, json.loads(c.function.arguments)) for c in calls]

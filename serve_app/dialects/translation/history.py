@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from itertools import takewhile
 
 import msgspec
 
@@ -27,7 +28,8 @@ def asking_for_json(schema: object) -> str:
 
 def count_instructions(messages: list[Json]) -> int:
     """Of those that open the conversation."""
-    return next((n for n, m in enumerate(messages) if m.get("role") not in INSTRUCTION_ROLES), len(messages))
+    said = (m.get("role") in INSTRUCTION_ROLES and "content" in m for m in messages)
+    return sum(takewhile(bool, said))
 
 
 def readable_turn(message: Json, dialect: DialectName, changes: Changes) -> list[Block]:

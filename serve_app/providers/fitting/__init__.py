@@ -18,7 +18,6 @@ from serve_app.dialects.translation.requests import from_chat, to_chat
 from serve_app.dialects.translation.responses.to_chat import offered_tools
 from serve_app.dialects.translation.tools import Toolbox
 from serve_app.providers.fitting import chat, responses
-from serve_app.providers.fitting.chat.history import instructions_first
 from serve_app.providers.fitting.defaults import with_defaults
 from serve_app.providers.fitting.messages import fit_messages
 from serve_app.providers.fitting.outgoing import Outgoing
@@ -64,9 +63,7 @@ def _dialect_for(model: Model, call: Call) -> DialectName:
 def _needs_translating(call: Call, dialect: DialectName, quirks: Quirks) -> bool:
     """Also within a dialect, for a server that speaks only the plain part of it."""
     if call.dialect == dialect == "responses":
-        return responses.needs_plain_tools(call.body, quirks) or responses.needs_one_instruction(
-            call.body, quirks
-        )
+        return responses.needs_plain_tools(call.body, quirks)
     return call.dialect != dialect or (dialect == "chat" and chat.needs_plain_tools(call.body, quirks))
 
 
@@ -74,8 +71,6 @@ def _translate(request: Outgoing, dialect: DialectName, toolbox: Toolbox) -> Non
     """From Chat."""
     request.body = toolbox.plain_request(request.body)
     if dialect == "responses":
-        if request.quirks.system_turns == "first":
-            request.body["messages"] = instructions_first(request, request.body["messages"])
         chat.ask_in_words(request)
     request.body = from_chat(dialect, request.body, request.changes)
 

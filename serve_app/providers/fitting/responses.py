@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from serve_app.config.quirks import Quirks
 from serve_app.core.request import Json
+from serve_app.dialects.base import parts_of
 from serve_app.dialects.translation.blocks import is_sealed
-from serve_app.dialects.translation.history import INSTRUCTION_ROLES
+from serve_app.dialects.translation.history import INSTRUCTION_ROLES, count_instructions
 from serve_app.dialects.translation.responses.reply import OUR_ITEM
-from serve_app.dialects.translation.responses.to_chat import items_of, offered_tools
+from serve_app.dialects.translation.responses.to_chat import items_of
 from serve_app.dialects.translation.responses.turns import CALL_FIELDS
 from serve_app.providers.fitting import openai, wording
 from serve_app.providers.fitting.ids import CallIds
@@ -24,14 +25,30 @@ _RESULTS = ("function_call_output", "custom_tool_call_output")
 def needs_plain_tools(body: Json, quirks: Quirks) -> bool:
     if quirks.custom_tools or "input" not in body:
         return False
-    return any(tool["type"] in ("custom", "namespace") for tool in offered_tools(body))
+    has_added = any(item.get("type") == "additional_tools" for item in items_of(body))
+    return has_added or any(tool["type"] in ("custom", "namespace") for tool in body.get("tools") or ())
 
 
-def needs_one_instruction(body: Json, quirks: Quirks) -> bool:
-    if quirks.system_turns != "first" or "input" not in body:
-        return False
-    later = items_of(body)[0 if body.get("instructions") else 1 :]
-    return any(item.get("role") in INSTRUCTION_ROLES for item in later)
+def _instructions_first(request: Outgoing) -> None:
+    """One system message. Later ones stay in place as user text, so that the prefix stays cached."""
+    body, items = request.body, request.body["input"]
+    leading = count_instructions(items)
+    texts = [part["text"] for item in items[:leading] for part in parts_of(item["content"])]
+    fitted = items[:leading]
+    if body.get("instructions") and texts:
+        body["instructions"], fitted = "\n\n".join([body["instructions"], *texts]), []
+    elif leading > 1 or (leading and items[0]["role"] == "developer" and not request.quirks.developer_role):
+        fitted = [{"role": "system", "content": "\n\n".join(texts)}]
+    for item in items[leading:]:
+        if item.get("role") in INSTRUCTION_ROLES and "content" in item:
+            request.changes.changed("messages.system")
+            parts = [
+                part | {"type": "input_text"} if "text" in part else part
+                for part in wording.as_reminder(item["content"])
+            ]
+            item = {"role": "user", "content": parts}
+        fitted.append(item)
+    body["input"] = fitted
 
 
 def _own_names(chat_names: Iterable[str]) -> Iterator[str]:
@@ -114,6 +131,8 @@ def fit_responses(request: Outgoing) -> None:
         body.pop("stream_options", None)
     if isinstance(body.get("input"), list):
         body["input"] = list(_items(body["input"], request))
+        if request.quirks.system_turns == "first":
+            _instructions_first(request)
     if call.opening is not None:
         body["input"] = wording.with_hint(
             items_of(body), call.opening, prefilled=call.prefilled, text_type="input_text"

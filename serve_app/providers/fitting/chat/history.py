@@ -37,7 +37,7 @@ def _is_users(message: Json) -> bool:
     return message["role"] in ("user", *INSTRUCTION_ROLES)
 
 
-def instructions_first(request: Outgoing, messages: list[Json]) -> list[Json]:
+def _instructions_first(request: Outgoing, messages: list[Json]) -> list[Json]:
     """One system message. Later ones stay in place as user text, so that the prefix stays cached."""
     leading = count_instructions(messages)
     fitted = messages[:leading]
@@ -116,7 +116,7 @@ def fit_history(request: Outgoing) -> None:
     if not quirks.tool_result_images:
         messages = _attachments_apart(request, messages)
     if quirks.system_turns == "first":
-        messages = instructions_first(request, messages)
+        messages = _instructions_first(request, messages)
     if not quirks.developer_role:
         messages = [m | {"role": "system"} if m["role"] == "developer" else m for m in messages]
     if quirks.max_call_id_chars:
