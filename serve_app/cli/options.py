@@ -11,3 +11,9 @@ Pairs = Annotated[Path, Argument(metavar="PAIRS", help="Recorded pairs: JSON Lin
 Kind = Annotated[str, Option(help="The kind whose models and gates to use.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Chart = Annotated[Path | None, Option(help="Also draw the chart in this SVG file.")]
+AskJudge = Annotated[
+    bool, Option("--judge", help="Buy missing verdicts from the kind's judge, after showing the cost.")
+]
+Yes = Annotated[bool, Option("--yes", help="Spend without asking first.")]
+
+USUAL_CONCURRENCY = 8

@@ -34,6 +34,9 @@ def refuse_overwriting(outputs: Mapping[str, Path | None], config: Path | None, 
     wanted = {option: path for option, path in outputs.items() if path}
     if not wanted:
         return
+    from serve_app.learning.buying.purchases import purchases_path
+
+    inputs += tuple(purchases_path(path) for path in inputs if path and path.name)
     taken = {path: "is an input" for path in (*inputs, *(_files_of(config) if config else ())) if path}
     for option, output in wanted.items():
         for path, why in taken.items():

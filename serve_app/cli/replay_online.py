@@ -1,22 +1,25 @@
 """`hintgate replay --online`: when a kind would go live, and what it would save and lose."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from typer import secho
 
+from serve_app.cli.judged_pairs import show_missing_verdicts
 from serve_app.cli.terminal import Result, listed, show_table, with_progress
 from serve_app.reports.wording import dollars, loss, percent, proving
 
 if TYPE_CHECKING:
     from serve_app.config.settings import Settings
+    from serve_app.providers.pairs import Pair
 
 
 async def replay_online(
     settings: "Settings",
     kind: str,
-    pairs: Path,
+    path: Path,
+    pairs: Iterable[tuple[int, "Pair"]],
     requests: int | None,
     seed: int,
     on_row: Callable[[Result], object] | None,
@@ -25,11 +28,10 @@ async def replay_online(
     from serve_app.cascade.policy import kind_in
     from serve_app.learning.online import OnlineReplay
     from serve_app.learning.playback import Playback, request_of
-    from serve_app.providers.pairs import numbered_pairs
 
     kinds = {kind: kind_in(settings, kind).model_copy(update={"mode": "auto"})}
     online = OnlineReplay(Playback(settings.model_copy(update={"kinds": kinds}), kind), seed)
-    rows = [(pair, await request_of(pair, pairs, line)) for line, pair in numbered_pairs(pairs)]
+    rows = [(pair, await request_of(pair, path, line)) for line, pair in pairs]
     rows = online.drawn(rows, requests) if requests else rows
     return await online.run(with_progress(rows, "Replaying", len(rows)), len(rows), on_row)
 
@@ -60,3 +62,4 @@ def show_online(result: Result) -> None:
         f"Of the cost, {dollars(result['watch_usd'])} went on shadows, audits and verdicts. "
         f"The limit is {percent(result['max_loss'])}."
     )
+    show_missing_verdicts(result)

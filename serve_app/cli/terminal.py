@@ -2,11 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
-
-if TYPE_CHECKING:
-    from serve_app.providers.pairs import Pair
+from typing import Any, TypeVar
 
 Result = dict[str, Any]
 Item = TypeVar("Item")
@@ -27,13 +23,6 @@ def with_progress(items: Iterable[Item], description: str, total: int) -> Iterab
 
     errors = Console(stderr=True)
     return track(items, description, total, console=errors, transient=True, disable=not errors.is_terminal)
-
-
-def pairs_with_progress(path: Path, description: str) -> Iterable[tuple[int, "Pair"]]:
-    from serve_app.providers.pairs import numbered_pairs
-
-    # Read through once first: that gives the bar its length, and finds a bad line before the work.
-    return with_progress(numbered_pairs(path), description, sum(1 for _ in numbered_pairs(path)))
 
 
 def show_table(headers: list[str], rows: Iterable[Iterable[object]]) -> None:

@@ -6,9 +6,10 @@ from typing import Annotated
 
 from typer import Option, secho
 
-from serve_app.cli.options import AsJson, Config, Kind, Pairs
+from serve_app.cli.judged_pairs import JudgedPairs, show_missing_verdicts
+from serve_app.cli.options import AsJson, AskJudge, Config, Kind, Pairs, Yes
 from serve_app.cli.outputs import refuse_overwriting
-from serve_app.cli.terminal import Result, pairs_with_progress, show, show_measures
+from serve_app.cli.terminal import Result, show, show_measures
 from serve_app.reports.wording import dollars, loss, percent
 
 
@@ -29,6 +30,8 @@ def tune(
             "With labels and no max_loss, 0.98.",
         ),
     ] = None,
+    judge: AskJudge = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Fit a kind's risk gate and bucketer, and write the cheapest policy that keeps its quality."""
@@ -36,16 +39,17 @@ def tune(
 
     # Weights are named by their content, so writing them again changes nothing.
     refuse_overwriting({"--out": out / "config.yaml"}, config, pairs)
+    judged = JudgedPairs(pairs, config, kind, judge=judge, yes=yes)
     result = tune_config(
         config,
         kind,
         pairs,
-        pairs_with_progress(pairs, "Reading"),
+        judged.numbered("Reading"),
         out,
         quality=quality,
         max_answers=max_samples,
     )
-    show(result, as_json, _show)
+    show(result | judged.figures, as_json, _show)
     print(f"Wrote {out / 'config.yaml'}", file=sys.stderr)
 
 
@@ -57,6 +61,7 @@ def _show(result: Result) -> None:
         secho("Rows without labels were graded by their verdicts, or by agreement with the strong answer.")
     if ungraded := result["rows"] - result["examples"]:
         secho(f"{ungraded:,} rows could not be graded. Wherever one is served cheaply, it counts as a loss.")
+    show_missing_verdicts(result)
     if "loss" in result:
         how = "the prompt's score" if result["routes_on_prompt"] else f"{result['answers']} cheap answer(s)"
         secho(

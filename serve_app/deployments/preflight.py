@@ -60,6 +60,13 @@ def preflight(settings: Settings) -> None:
         raise UserError("\n".join(problems))
 
 
+def preflight_models(settings: Settings, names: set[str]) -> None:
+    """Likewise, for a command that calls these models and serves nothing."""
+    used = settings.model_copy(update={"models": {name: settings.models[name] for name in names}, "keys": {}})
+    if problems := [*_secret_problems(used), *_model_problems(used)]:
+        raise UserError("\n".join(problems))
+
+
 def guessed_prices(settings: Settings) -> Iterator[str]:
     for name, model in settings.models.items():
         if Model(name, model).prices.are_guessed:

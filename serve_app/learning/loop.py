@@ -6,14 +6,13 @@ from typing import NamedTuple
 from serve_app.config.settings import KindSettings
 from serve_app.core.loss import Loss
 from serve_app.core.standing import Example, Fit, Showing, Spend, Standing, State, Trial
-from serve_app.learning import outlook
+from serve_app.learning import controls, outlook
 from serve_app.learning.outlook import FIRST_FIT, LEAST_TESTED, WORTH_SAVING
 
 MOST_FITTED = 5000
 _MOST_TRIALS = 4
 _WORTH_SWITCHING = 0.02
 _PLAINLY_PAYS = 0.5
-_CONTROLS_KEPT = 10
 # CUSUM detectors: one bold, for a sudden slip, and one patient, for a slight one.
 _ALARM_STAKES = (0.8, 0.25)
 _ALARM = 5
@@ -37,11 +36,6 @@ def first_standing(kind: KindSettings, reason: str = "nothing has been measured 
         fit_after=FIRST_FIT,
         share=kind.audit_share if is_trusted else 1,
     )
-
-
-def judge_is_failing(standing: Standing) -> bool:
-    failed = standing.controls.count(False)
-    return failed >= 3 and failed > 0.3 * len(standing.controls)
 
 
 def _showing(trial: Trial, example: Example) -> Showing:
@@ -145,8 +139,8 @@ class Loop:
         standing = self.standing
         # A judge that gives no verdict has failed as surely as one that gives a wrong one.
         if (passed := False if example.loss is None else example.control) is not None:
-            standing.controls = [*standing.controls, passed][-_CONTROLS_KEPT:]
-        is_failing = judge_is_failing(standing)
+            standing.controls = [*standing.controls, passed][-controls.CONTROLS_KEPT :]
+        is_failing = controls.is_failing(standing.controls)
         if is_failing or True not in standing.controls:
             example.loss = None
         # Where the judge is hardly ever needed, counting its cases as losses is enough.

@@ -4,6 +4,7 @@ import math
 
 from serve_app.core.loss import Loss
 from serve_app.core.standing import Standing, Trial
+from serve_app.learning.controls import is_trusted
 
 WORTH_SAVING = 0.1
 FIRST_FIT = 100
@@ -19,7 +20,6 @@ _PACED_PROVING, _TRICKLE = 0.02, 0.01
 _SUSPICIOUS_ALARM = 1.5
 _SUSPICIOUS_AUDIT_SHARE = 0.25
 _COMPLAINED_AUDIT_SHARE = 0.1
-_CONTROLS_IN_A_ROW = 3
 _USUAL_CONTROL_SHARE, _AUDITS_CONTROL_SHARE = 0.03, 0.1
 
 
@@ -92,7 +92,7 @@ def share_to_compare(standing: Standing, audit_share: float) -> float:
 
 def control_share(standing: Standing | None) -> float:
     """The share of verdicts that come with a control: all, until the judge has passed a few in a row."""
-    if standing is None or standing.controls[-_CONTROLS_IN_A_ROW:] != [True] * _CONTROLS_IN_A_ROW:
+    if standing is None or not is_trusted(standing.controls):
         return 1
     return _USUAL_CONTROL_SHARE if standing.is_at_full_pace else _AUDITS_CONTROL_SHARE
 

@@ -1,14 +1,18 @@
 """What a policy would have done with recorded traffic."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from serve_app.core.loss import Loss
 from serve_app.core.receipt import usd
+from serve_app.core.request import Request
 from serve_app.learning import curves
-from serve_app.learning.grading import grade
+from serve_app.learning.grading import compare, grade, loss_of
+from serve_app.learning.lineage import lineage
 from serve_app.learning.playback import Playback, Played, recorded_hint, reply_of, request_of
 from serve_app.providers.pairs import Pair, Recorded
 
@@ -24,10 +28,49 @@ def _served(pair: Pair, played: Played) -> Recorded:
 
 
 @dataclass
+class _Losses:
+    """The one measure, for the policy and for the cheap model alone."""
+
+    served: Loss = field(default_factory=Loss)
+    cheap: Loss = field(default_factory=Loss)
+    ungraded: int = 0
+    _seen: set[int] = field(default_factory=set)
+
+    def add(self, request: Request, served: int | None, cheap: int | None) -> None:
+        digests = lineage(request, "")
+        is_repeat = not self._seen.isdisjoint(digests)
+        self._seen.add(digests[-1])
+        self.served = self.served.plus(served, is_repeat=is_repeat)
+        self.cheap = self.cheap.plus(cheap, is_repeat=is_repeat)
+        self.ungraded += served is None or cheap is None
+
+    def summary(self, max_loss: float) -> dict[str, Any]:
+        loss = self.served
+        limit = (
+            "within"
+            if loss.is_surely_within(max_loss)
+            else "over"
+            if loss.is_surely_over(max_loss)
+            else "unknown"
+        )
+        needed = loss.more_needed(max_loss, loss)
+        return {
+            "loss": loss.summary(),
+            "max_loss": max_loss,
+            "limit": limit,
+            "rows_needed": max(math.ceil(needed), 1) if limit == "unknown" and needed < math.inf else None,
+            "ungraded": self.ungraded,
+        }
+
+
+@dataclass
 class _Tally:
+    losses: _Losses = field(default_factory=_Losses)
     rows: int = 0
     labelled: int = 0
+    judged: int = 0
     without_text: int = 0
+    without_strong_text: int = 0
     hints_not_recorded: int = 0
     wrong_passed: int = 0
     outcomes: Counter[str] = field(default_factory=Counter)
@@ -37,15 +80,26 @@ class _Tally:
     escalations: list[curves.Escalation] = field(default_factory=list)
     unescalated_usd: float = 0
 
-    def add(self, playback: Playback, pair: Pair, played: Played, input_tokens: int) -> None:
-        policy, receipt = playback.policy, played.receipt
+    def add(self, playback: Playback, pair: Pair, played: Played, request: Request) -> None:
+        policy, receipt, input_tokens = playback.policy, played.receipt, request.input_tokens
         first, strong = receipt.attempt("cheap"), receipt.attempt("strong")
         cheap_usd = (first or reply_of(policy.cheap, pair.cheap, input_tokens)).cost_usd
         strong_usd = (strong or reply_of(policy.strong, pair.strong, input_tokens)).cost_usd
-        grades = grade(pair, policy.settings.audit.field)
+        served, compared_on = _served(pair, played), policy.settings.audit.field
+        grades, cheap = grade(pair, compared_on), compare(pair, compared_on)
+        served_loss: int | None
+        if served is pair.strong:
+            served_loss, served_right = 0, grades and grades.strong
+        elif served is pair.cheap:
+            served_loss, served_right = cheap.loss, grades and grades.cheap
+        else:
+            own = grade(pair, compared_on, served)
+            served_loss, served_right = loss_of(pair, compared_on, served), own and own.cheap
+        self.losses.add(request, served_loss, cheap.loss)
         needs_strong = grades is not None and grades.strong and not grades.cheap
         self.rows += 1
         self.without_text += not pair.cheap.has_answer
+        self.without_strong_text += not pair.strong.has_answer
         self.hints_not_recorded += any(a.stage == "hint" and a.error for a in receipt.attempts)
         self.outcomes[receipt.outcome] += 1
         costs = (receipt.cost_usd, cheap_usd, strong_usd, strong_usd if needs_strong else cheap_usd)
@@ -53,13 +107,12 @@ class _Tally:
             self.cost_usd[name] += amount
         if first and first.gate:
             self.gates[first.gate]["refused"] += 1
-        if grades is None:
+        if grades is None or served_right is None:
             return
 
         self.labelled += grades.labelled
-        served = _served(pair, played)
-        own = None if served is pair.strong else grade(pair, policy.settings.audit.field, served)
-        self.right["policy"] += grades.strong if served is pair.strong else bool(own and own.cheap)
+        self.judged += cheap.basis == "verdict"
+        self.right["policy"] += bool(served_right)
         self.right["cheap"] += grades.cheap
         self.right["strong"] += grades.strong
         self.right["oracle"] += grades.cheap or grades.strong
@@ -75,18 +128,21 @@ class _Tally:
         extra_usd = strong_usd - cheap_usd if routes else strong_usd
         self.escalations.append(curves.Escalation(played.risk, grades.strong - grades.cheap, extra_usd))
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, max_loss: float) -> dict[str, Any]:
         graded = len(self.escalations)
-        compared = {
+        compared: dict[str, dict[str, Any]] = {
             name: {"accuracy": self.right[name] / graded if graded else None, "cost_usd": usd(amount)}
             for name, amount in self.cost_usd.items()
         }
-        basis = "labels" if self.labelled == graded else "mixed" if self.labelled else "agreement"
+        compared["cheap"]["loss"] = self.losses.cheap.summary()
+        unlabelled = "verdicts" if self.judged else "agreement"
+        basis = "labels" if self.labelled == graded else "mixed" if self.labelled else unlabelled
         summary = {
             "requests": self.rows,
             "graded": graded,
             "graded_by": basis if graded else None,
             **compared.pop("policy"),
+            **self.losses.summary(max_loss),
             "strong_share": self.outcomes["large"] / self.rows,
             "outcomes": dict(self.outcomes),
             **compared,
@@ -97,6 +153,7 @@ class _Tally:
             "wrong_passed": self.wrong_passed,
             "hints_not_recorded": self.hints_not_recorded,
             "without_text": self.without_text,
+            "without_strong_text": self.without_strong_text,
         }
         return summary | self._curve(graded)
 
@@ -131,10 +188,8 @@ async def replay(
     for line, pair in pairs:
         request = await request_of(pair, path, line)
         played = await playback.play(pair, request)
-        tally.add(playback, pair, played, request.input_tokens)
+        tally.add(playback, pair, played, request)
         if on_row:
-            receipt = played.receipt
-            on_row(
-                {"id": pair.id, "outcome": receipt.outcome, "cost_usd": receipt.cost_usd, "risk": played.risk}
-            )
-    return tally.summary()
+            decided = {name: getattr(played.receipt, name) for name in ("outcome", "served_by", "cost_usd")}
+            on_row({"id": pair.id, **decided, "risk": played.risk})
+    return tally.summary(playback.policy.settings.max_loss)

@@ -123,6 +123,7 @@ def respelled(line: Json) -> Json:
     """Raises ApiError, naming the field, where something recorded could not be used."""
     with blaming_the_request():
         answers = {side: respelled_answer(line[side], side) for side in ("cheap", "strong") if side in line}
-        # Under `judge`, only an object is read. A name or a note there is an annotation like any other.
-        judge = line["judge"] if isinstance(line.get("judge"), dict) else None
+        judge = line.get("judge")
+        if not (isinstance(judge, dict) and isinstance(judge.get("verdicts"), list)):
+            judge = None  # A name or a note there is an annotation like any other.
         return line | task_as_chat(line) | answers | {"judge": judge}

@@ -64,10 +64,10 @@ class RecordedHint(Struct, omit_defaults=True):
 class Preferences(Struct, omit_defaults=True):
     """Which of `cheap` and `strong` a judge preferred, in each order that it saw them."""
 
-    verdicts: list[Literal["cheap", "strong", "tie"] | None] = []
+    verdicts: list[Any]
 
     def loss(self) -> int | None:
-        if not self.verdicts or None in self.verdicts:
+        if not self.verdicts or any(v not in ("cheap", "strong", "tie") for v in self.verdicts):
             return None
         return all(v == "strong" for v in self.verdicts) - all(v == "cheap" for v in self.verdicts)
 

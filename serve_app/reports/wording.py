@@ -38,6 +38,15 @@ def loss(measured: dict[str, Any] | None) -> str:
     return f"{mean} ({low:.1%} to {high:.1%}, of {measured['of']:,}{ungraded})"
 
 
+def against_limit(replayed: dict[str, Any]) -> str:
+    limit = f"the limit of {percent(replayed['max_loss'])}"
+    if replayed["limit"] != "unknown":
+        return f"That is surely {replayed['limit']} {limit}."
+    needed = replayed["rows_needed"]
+    more = f"; about {needed:,} more rows like these would show it" if needed else ""
+    return f"It cannot tell yet whether that is within {limit}{more}."
+
+
 def proving(kind: dict[str, Any]) -> str:
     if (needed := kind["comparisons_needed"]) is None:
         return "no policy looks provable yet"

@@ -140,7 +140,7 @@ def test_replay_counts_every_call_and_what_each_gate_caught(tmp_path, pairs):
     assert gate["caught"] + gate["false_alarms"] == found["outcomes"]["large"]
     assert gate["caught"] + found["wrong_passed"] == round(600 * (1 - found["cheap"]["accuracy"]))
     assert (set(rows[0]), sum(row["cost_usd"] for row in rows)) == (
-        {"id", "outcome", "cost_usd", "risk"},
+        {"id", "outcome", "served_by", "cost_usd", "risk"},
         pytest.approx(found["cost_usd"]),
     )
     assert sum(row["cost_usd"] for row in rows if row["outcome"] == "small") > 1.2 * found["cheap"][
@@ -227,7 +227,7 @@ def test_pairs_and_a_policy_of_the_first_format_give_the_same_risks(tmp_path):
         [json.loads(line) for line in path.read_text().splitlines()]
         for path in (tmp_path / "rows", FORMAT_1 / "rows.jsonl")
     )
-    assert found == [pytest.approx(row) for row in recorded]
+    assert [{name: row[name] for name in recorded[0]} for row in found] == list(map(pytest.approx, recorded))
 
 
 def test_the_tests_gate_matches_the_strong_model_on_humaneval(tmp_path):

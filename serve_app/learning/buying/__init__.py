@@ -1,0 +1,1 @@
+"""Buying answers and verdicts from the command line: without Ray, and never the same one twice."""
