@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import json
+import time
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -78,16 +79,14 @@ def _replay_all(folder: Path, seeds: range, only: list[str]) -> None:
             _print_runs(name, [asyncio.run(_replay(pairs, seed, draw=True)) for seed in seeds])
 
 
-async def _serve_all(gateway: Gateway, provider: LabelledProvider, traffic: dict[str, list[Pair]]) -> None:
+def _serve_all(gateway: Gateway, provider: LabelledProvider, traffic: dict[str, list[Pair]]) -> None:
     print(
         "| Traffic | Loss | First cheap answer | Last cheap answer | Cost | Last third | Report / bill | State |"
     )
     for kind, pairs in traffic.items():
-        receipts = await send(gateway.url, KEY, provider.requests(kind, pairs))
-        await asyncio.sleep(3)
-        report = json.loads(
-            await asyncio.to_thread(gateway.hintgate, "report", "--config", "config.yaml", "--json")
-        )
+        receipts = asyncio.run(send(gateway.url, KEY, provider.requests(kind, pairs)))
+        time.sleep(3)  # For the last shadows to reach the ledger.
+        report = json.loads(gateway.hintgate("report", "--config", "config.yaml", "--json"))
         cheap = [number for number, receipt in enumerate(receipts) if receipt["served_by"] == "cheap"]
         loss = sum(bool(pairs[n].strong.correct) - bool(pairs[n].cheap.correct) for n in cheap) / len(pairs)
         whole, last = (
@@ -103,7 +102,7 @@ async def _serve_all(gateway: Gateway, provider: LabelledProvider, traffic: dict
         )
 
 
-async def _served(folder: Path, seed: int, only: list[str]) -> None:
+def _served(folder: Path, seed: int, only: list[str]) -> None:
     provider, traffic = LabelledProvider(), _made_up(seed)
     provider.judges = {"first": "first", "down": "down"}
     traffic |= dict.fromkeys(provider.judges, traffic["level"])
@@ -120,7 +119,7 @@ async def _served(folder: Path, seed: int, only: list[str]) -> None:
         replicas = 2 if deployment["name"] == "Router" else 1
         deployment["autoscaling_config"] |= {"min_replicas": replicas, "max_replicas": replicas}
     with provider.serving(), serving(config, {}) as gateway:
-        await _serve_all(gateway, provider, {k: v for k, v in traffic.items() if not only or k in only})
+        _serve_all(gateway, provider, {k: v for k, v in traffic.items() if not only or k in only})
 
 
 def main() -> None:
@@ -132,7 +131,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", default=[])
     options = parser.parse_args()
     if options.served:
-        asyncio.run(_served(options.pairs, options.seed, options.only))
+        _served(options.pairs, options.seed, options.only)
     else:
         _replay_all(options.pairs, range(options.seed, options.seed + options.seeds), options.only)
 
