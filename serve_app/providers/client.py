@@ -126,12 +126,21 @@ class ModelClient:
             request = fit(self.model, call)
         except _FAILURES as error:
             return self.model.failed(_failure_of(error), call)
-        reply = await self._send(call, request, on_progress)
+        reply = await self._send_slowly(call, request) or await self._send(call, request, on_progress)
         if reply.failure and failures.refuses_reasoning(reply.failure):
             without = fit(self.model, call, keeps_reasoning=False)
             if without.body != request.body:
                 request, reply = without, await self._send(call, without, on_progress)
         return replace(reply, changes=request.changes) if request.changes else reply
+
+    async def _send_slowly(self, call: Call, request: Fitted) -> Reply | None:
+        """At the provider's cheaper tier, for a call that can wait. None if there is none, or it has no room."""
+        if not (call.can_wait and (tier := self.model.slow_tier)):
+            return None
+        reply = await self._send(
+            call, dataclasses.replace(request, body=request.body | {"service_tier": tier}), None
+        )
+        return None if reply.failure and not reply.cost_usd else reply
 
     async def _send(self, call: Call, request: Fitted, on_progress: OnProgress | None) -> Reply:
         started, transcript = time.monotonic(), Transcript(self.model, call, request)

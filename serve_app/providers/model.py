@@ -33,6 +33,14 @@ class Model:
                 "give `{input: ..., output: ...}` in USD per million tokens (zero is fine)"
             ) from None
 
+    @property
+    def slow_tier(self) -> str | None:
+        """OpenAI's `flex`, for a model whose listed price is lower there."""
+        is_cheaper = self.prices.rates(0, "flex").input < self.prices.rates(0).input
+        return (
+            "flex" if is_cheaper and self.server in (None, "openai") and self.dialect != "messages" else None
+        )
+
     def speaks(self, dialect: DialectName) -> bool:
         """Whether a request in this dialect can reach the model untranslated."""
         if dialect == "responses" and self.settings.api == "openai" and self.server != "openrouter":

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from bench.gateway import ROOT, eventually, free_port, serving, shipped_config
+from bench.labelled_traffic import LabelledProvider
 from serve_app.cli.launch import is_serving
 from tests.support.client import Client
 from tests.support.provider import PROVIDER_KEY
@@ -111,10 +112,23 @@ def main_args(provider):
 
 
 @pytest.fixture(scope="package")
-def gateway(provider):
+def labelled():
+    with (provider := LabelledProvider()).serving():
+        yield provider
+
+
+@pytest.fixture(scope="package")
+def gateway(provider, labelled):
     config = shipped_config()
     application = config["applications"][0]
-    application["args"] = main_args(provider)
+    args = application["args"] = main_args(provider)
+    args["models"] |= {f"labelled-{name}": model for name, model in labelled.models().items()}
+    args["kinds"]["learning"] = {
+        "cheap": "labelled-cheap",
+        "strong": "labelled-strong",
+        "mode": "auto",
+        "max_loss": 0.1,
+    }
     application["runtime_env"]["env_vars"]["RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S"] = "2"
     for deployment in application["deployments"]:
         deployment["autoscaling_config"]["max_replicas"] = 1

@@ -14,6 +14,7 @@ from serve_app.reports.queries import stored_pairs
 from serve_app.reports.report import build_report
 from tests.served.conftest import key
 from tests.support.in_process import in_process
+from tests.support.provider import GOOD, Fail, Say
 
 KEYS = {"backend": key(KEY), "other": key("other-key"), "admin": key("admin-key", admin=True)}
 
@@ -130,3 +131,30 @@ def test_feedback_is_kept_labels_pairs_and_raises_the_audit_share(labelled, tmp_
         "cheap": {"answers": 10, "good": 0, "bad": 8},
         "strong": {"answers": 4, "good": 1, "bad": 1},
     }
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_a_shadow_and_its_verdict_take_the_cheaper_tier_where_it_has_room(provider, tmp_path, has_room):
+    def saying(text):
+        def step(body):
+            if body.get("service_tier") == "flex" and not has_room:
+                return Fail(429, {"message": "Resource unavailable"})
+            said = '{"better": "neither"}' if "response_format" in body else text
+            return Say(said, extra={"service_tier": body.get("service_tier", "default")})
+
+        return step
+
+    models = {
+        name: {"api": "openai", "model": model, "base_url": provider.url}
+        for name, model in (("cheap", "gpt-5.6-luna"), ("strong", "gpt-5.6-terra"))
+    }
+    script = provider.script(
+        saying(GOOD), saying("It is a city on the Seine, as it has been for a long time.")
+    )
+    with in_process(arguments(LabelledProvider()) | {"models": models}, tmp_path) as ask:
+        assert ask(script).receipt["cost_usd"] == 0.00044
+    share = 0.5 if has_room else 1
+    assert "service_tier" not in script.strong[0].body
+    assert (report(ask)["shadow_usd"], report(ask)["judge_usd"]) == pytest.approx(
+        (0.000044 * share, 0.00088 * share)
+    )
