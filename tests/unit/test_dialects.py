@@ -141,6 +141,19 @@ def test_a_stream_survives_however_it_is_cut(dialect, completion, size):
     assert essence(assembled(returned)) == essence(completion)
 
 
+@given(text=st.text('a"\\\n\t'), size=st.integers(1, 5))
+def test_raw_line_breaks_in_arguments_reach_a_messages_caller_escaped(text, size):
+    arguments = '{\n"a": "' + text.replace("\\", "\\\\").replace('"', '\\"') + '"\n}'
+    there = translator("chat", "messages")
+    chunks = [call_chunk(0, "", id="x", name="f"), *(call_chunk(0, p) for p in pieces(arguments, size))]
+    deltas = [event["delta"] for chunk in chunks for event in there.events(chunk) if "delta" in event]
+    assert json.loads("".join(delta["partial_json"] for delta in deltas)) == {"a": text}
+
+
+def test_a_call_with_no_arguments_has_an_empty_object():
+    assert edited(restorer(), [ToolCall("a", "f", "")]) == [ToolCall("a", "f", "{}")]
+
+
 def test_interleaved_calls_become_one_block_after_another():
     reader = chat_stream.Reader()
     chunks = [

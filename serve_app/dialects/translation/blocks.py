@@ -13,7 +13,13 @@ from serve_app.core.usage import Usage
 SEAL = "hintgate:"
 """Begins a signature that we made, to carry one dialect's reasoning state in another."""
 
-FinishReason = Literal["stop", "length", "content_filter", "error"]
+FinishReason = Literal["stop", "length", "content_filter"]
+_CUT_SHORT: dict[str | None, FinishReason] = {"length": "length", "content_filter": "content_filter"}
+
+
+def finish_reason_of(chat_reason: str | None) -> FinishReason:
+    """A reply that ended in an error is never translated, and calls are told by their blocks."""
+    return _CUT_SHORT.get(chat_reason, "stop")
 
 
 class Text(Struct):

@@ -119,23 +119,28 @@ class CallRestorer:
         self._wrapped: str | None = None
         """What has yet to be passed on of a wrapped call's arguments."""
         self._in_string = False
+        self._lacks_arguments = False
 
     def feed(self, step: Step) -> list[Step]:
         if isinstance(step, str):
+            self._lacks_arguments &= not step
             return [step] if self._wrapped is None else self._unwrap(step)
         steps = self.flush()
         if not isinstance(step, ToolCall):
             return [*steps, step]
         call = replace(step, id=self._unused(step.id))
-        if (original := self._originals.get(call.name)) is None:
-            return [*steps, call]
+        original = self._originals.get(call.name) or Original(call.name, call.namespace, is_wrapped=False)
         call = replace(call, name=original.name, namespace=original.namespace)
         if not original.is_wrapped or call.is_free_text:
+            self._lacks_arguments = not (call.text or call.is_free_text)
             return [*steps, call]
         self._wrapped = ""
         return [*steps, replace(call, text="", is_free_text=True), *self._unwrap(call.text)]
 
     def flush(self) -> list[Step]:
+        if self._lacks_arguments:
+            self._lacks_arguments = False
+            return ["{}"]
         rest, was_in_string = self._wrapped, self._in_string
         self._wrapped, self._in_string = None, False
         if not rest or (was_in_string and rest.startswith('"')):

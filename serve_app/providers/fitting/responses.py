@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from serve_app.config.quirks import Quirks
 from serve_app.core.request import Json
 from serve_app.dialects.base import parts_of
+from serve_app.dialects.responses.reply import INPUT_FIELDS
 from serve_app.dialects.translation.blocks import is_sealed
 from serve_app.dialects.translation.history import INSTRUCTION_ROLES, count_instructions
 from serve_app.dialects.translation.responses.reply import OUR_ITEM
 from serve_app.dialects.translation.responses.to_chat import items_of
-from serve_app.dialects.translation.responses.turns import CALL_FIELDS
 from serve_app.providers.fitting import openai, wording
 from serve_app.providers.fitting.ids import CallIds
 from serve_app.providers.fitting.outgoing import Outgoing
@@ -73,14 +73,14 @@ def _items(items: list[Json], request: Outgoing) -> Iterator[Json]:
         if kind == "reasoning" and (not request.keeps_reasoning or _is_unreadable(item, request)):
             request.changes.dropped("input.reasoning")
             continue
-        if kind in CALL_FIELDS:
+        if kind in INPUT_FIELDS:
             item = item | {"call_id": ids.of_call(item["call_id"])}
         elif kind in _RESULTS and "call_id" in item:
             item = item | {"call_id": ids.of_result(item["call_id"])}
         elif kind == "additional_tools":
             item = for_openai(item, "tools", request)
         # An id ties a model's item to the reasoning that came with it.
-        is_orphan = not request.keeps_reasoning and (kind in CALL_FIELDS or item.get("role") == "assistant")
+        is_orphan = not request.keeps_reasoning and (kind in INPUT_FIELDS or item.get("role") == "assistant")
         if is_orphan or OUR_ITEM in (item.get("id") or ""):
             item = {name: value for name, value in item.items() if name != "id"}
         if "phase" in item and not request.quirks.phases:

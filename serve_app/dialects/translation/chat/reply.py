@@ -3,14 +3,8 @@
 from serve_app.core.request import Json
 from serve_app.dialects.base import parts_of
 from serve_app.dialects.chat.usage import read_usage, write_usage
-from serve_app.dialects.translation.blocks import Block, Envelope, FinishReason, Text, ToolCall
+from serve_app.dialects.translation.blocks import Block, Envelope, Text, ToolCall, finish_reason_of
 from serve_app.dialects.translation.chat.turns import read_turn, write_turn
-
-_FINISH_REASONS: dict[str | None, FinishReason] = {
-    "length": "length",
-    "content_filter": "content_filter",
-    "error": "error",
-}
 
 
 def read_envelope(completion: Json) -> Envelope:
@@ -19,7 +13,7 @@ def read_envelope(completion: Json) -> Envelope:
         completion.get("id") or "",
         completion.get("model") or "",
         read_usage(completion.get("usage") or {}),
-        _FINISH_REASONS.get(choice.get("finish_reason"), "stop"),
+        finish_reason_of(choice.get("finish_reason")),
         service_tier=completion.get("service_tier"),
     )
 

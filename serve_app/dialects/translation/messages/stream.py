@@ -1,9 +1,32 @@
 """Messages events, to and from steps."""
 
+import re
+
 from serve_app.core.request import Json
 from serve_app.dialects.translation.blocks import Envelope, Step, Text, Thought, ToolCall, joined
 from serve_app.dialects.translation.messages import reply
 from serve_app.dialects.translation.messages.thoughts import THINKING_TYPES, read_thought, write_thought
+
+_QUOTES_AND_BREAKS = re.compile(r'\\.?|["\x00-\x1f]', re.DOTALL)
+
+
+class _LineBreakEscaper:
+    """Some models leave raw line breaks inside a JSON string. A whole reply loses them by being parsed."""
+
+    def __init__(self) -> None:
+        self._in_string = False
+        self._backslash = ""
+
+    def __call__(self, fragment: str) -> str:
+        text, self._backslash = self._backslash + fragment, ""
+        return _QUOTES_AND_BREAKS.sub(self._replace, text)
+
+    def _replace(self, found: re.Match[str]) -> str:
+        if found[0] == "\\":  # What it escapes is in the next fragment.
+            self._backslash = found[0]
+            return ""
+        self._in_string ^= found[0] == '"'
+        return f"\\u{ord(found[0]):04x}" if self._in_string and found[0] < " " else found[0]
 
 
 class Reader:
@@ -36,7 +59,6 @@ class Reader:
     def _delta(self, delta: Json) -> list[Step]:
         match self._block["type"], delta:
             case ("text", {"text": text}) | ("tool_use", {"partial_json": text}) if text:
-                self._pieces.append(text)
                 return [text]
             case "thinking", {"thinking": text}:
                 self._pieces.append(text)
@@ -48,9 +70,7 @@ class Reader:
         block = self._block
         if block["type"] == "thinking":
             block["thinking"] = (block.get("thinking") or "") + "".join(self._pieces)
-        if block["type"] in THINKING_TYPES:
-            return [*read_thought(block)]
-        return ["{}"] if block["type"] == "tool_use" and not self._pieces else []
+        return [*read_thought(block)] if block["type"] in THINKING_TYPES else []
 
 
 class Writer:
@@ -58,6 +78,7 @@ class Writer:
         self._steps: list[Step] = []
         self._index = -1
         self._in_call = False
+        self._escaped = _LineBreakEscaper()
 
     def start(self, envelope: Envelope) -> list[Json]:
         message = reply.write_reply([], envelope, {}) | {"stop_reason": None}
@@ -91,7 +112,7 @@ class Writer:
 
     def _more(self, text: str) -> Json:
         if self._in_call:
-            return self._delta({"type": "input_json_delta", "partial_json": text})
+            return self._delta({"type": "input_json_delta", "partial_json": self._escaped(text)})
         return self._delta({"type": "text_delta", "text": text})
 
     def _start(self, block: Json) -> Json:

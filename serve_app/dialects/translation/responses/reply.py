@@ -2,8 +2,9 @@
 
 from serve_app.core.request import Json
 from serve_app.dialects.base import pick
-from serve_app.dialects.chat.usage import read_usage, write_usage
-from serve_app.dialects.translation.blocks import Block, Envelope, FinishReason, Text, Thought
+from serve_app.dialects.responses.reply import read_answers
+from serve_app.dialects.responses.usage import read_usage, write_usage
+from serve_app.dialects.translation.blocks import Block, Envelope, Text, Thought, finish_reason_of
 from serve_app.dialects.translation.responses import turns
 
 OUR_ITEM = "_hintgate_"
@@ -14,29 +15,15 @@ _ECHOED = (
     *("instructions", "max_output_tokens", "metadata", "parallel_tool_calls", "reasoning"),
     *("temperature", "text", "tool_choice", "tools", "top_p"),
 )
-_USAGE_NAMES = {
-    "input_tokens": "prompt_tokens",
-    "output_tokens": "completion_tokens",
-    "total_tokens": "total_tokens",
-    "input_tokens_details": "prompt_tokens_details",
-    "output_tokens_details": "completion_tokens_details",
-}
-
-
-def _finish_reason(response: Json) -> FinishReason:
-    if response.get("status") == "incomplete":
-        reason = (response.get("incomplete_details") or {}).get("reason")
-        return "content_filter" if reason == "content_filter" else "length"
-    return "stop" if response.get("status") in ("completed", "in_progress") else "error"
 
 
 def read_envelope(response: Json) -> Envelope:
-    usage = response.get("usage") or {}
+    [answer] = read_answers({"status": "in_progress"} | response | {"output": []})
     return Envelope(
         response.get("id") or "",
         response.get("model") or "",
-        read_usage({chat: usage.get(own) for own, chat in _USAGE_NAMES.items()}),
-        _finish_reason(response),
+        read_usage(response.get("usage") or {}),
+        finish_reason_of(answer.finish_reason),
         service_tier=response.get("service_tier"),
     )
 
@@ -65,7 +52,7 @@ def write_item(block: Block, envelope: Envelope, index: int, status: str) -> Jso
 
 def write_reply(blocks: list[Block], envelope: Envelope, request: Json) -> Json:
     reason = _INCOMPLETE_REASONS.get(envelope.finish_reason)
-    status, usage = "incomplete" if reason else "completed", write_usage(envelope.usage)
+    status = "incomplete" if reason else "completed"
     return {
         "id": f"resp_{envelope.id.removeprefix('resp_')}",
         "object": "response",
@@ -84,5 +71,5 @@ def write_reply(blocks: list[Block], envelope: Envelope, request: Json) -> Json:
         "tools": [],
         **({"service_tier": envelope.service_tier} if envelope.service_tier else {}),
         **pick(request, *_ECHOED),
-        "usage": {own: usage[chat] for own, chat in _USAGE_NAMES.items()},
+        "usage": write_usage(envelope.usage),
     }

@@ -5,6 +5,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from serve_app.core.request import Json
+from serve_app.dialects.responses.reply import INPUT_FIELDS
 from serve_app.dialects.translation.blocks import Block, Envelope, Step, Text, Thought, ToolCall, joined
 from serve_app.dialects.translation.responses import reply, turns
 
@@ -31,11 +32,11 @@ class Reader:
             self.envelope = reply.read_envelope(event["response"])
         elif kind == "response.output_item.added":
             self._item, self._streaming = event["item"], None
-            if field := turns.CALL_FIELDS.get(self._item["type"]):
+            if field := INPUT_FIELDS.get(self._item["type"]):
                 return [*turns.read_item(self._item | {field: ""})]
         elif kind == "response.output_item.done" and not self._streaming:
             # Reasoning, or an item that came whole.
-            field = turns.CALL_FIELDS.get(event["item"]["type"])
+            field = INPUT_FIELDS.get(event["item"]["type"])
             return [event["item"][field]] if field else [*turns.read_item(event["item"])]
         return []
 
@@ -103,7 +104,7 @@ class Writer:
             events.append(self._event(f"{_delta_name(block)}.done", **self._place, **said))
             events.append(self._event("content_part.done", **self._place, part=reply.write_part(block)))
         elif isinstance(block, ToolCall):
-            said = {"name": block.name, turns.CALL_FIELDS[turns.call_type(block)]: block.text}
+            said = {"name": block.name, INPUT_FIELDS[turns.call_type(block)]: block.text}
             events.append(self._event(f"{_delta_name(block)}.done", **self._place, **said))
         item = reply.write_item(block, self._envelope, index, status)
         return [*events, self._event("output_item.done", output_index=index, item=item)]

@@ -7,10 +7,11 @@ from typing import Any
 from serve_app.core.errors import unsupported
 from serve_app.core.request import Json
 from serve_app.dialects.base import content_of, parts_of, pick
+from serve_app.dialects.responses.reply import INPUT_FIELDS
 from serve_app.dialects.translation.changes import Changes
 from serve_app.dialects.translation.chat.turns import write_turn
 from serve_app.dialects.translation.history import results_after_calls
-from serve_app.dialects.translation.responses.turns import CALL_FIELDS, read_item
+from serve_app.dialects.translation.responses.turns import read_item
 
 SHARED = (
     *("model", "stream", "temperature", "top_p", "parallel_tool_calls", "service_tier", "user"),
@@ -53,14 +54,14 @@ def _part(part: Json) -> Json:
 
 
 def _is_the_models(item: Json) -> bool:
-    return item.get("role") == "assistant" or item.get("type") in ("reasoning", *CALL_FIELDS)
+    return item.get("role") == "assistant" or item.get("type") in ("reasoning", *INPUT_FIELDS)
 
 
 def _message(item: Json) -> Json:
     kind = item.get("type") or "message"
     if kind == "message":
         return {"role": item["role"], "content": content_of(list(map(_part, parts_of(item["content"]))))}
-    if kind.removesuffix("_output") in CALL_FIELDS:
+    if kind.removesuffix("_output") in INPUT_FIELDS:
         output = content_of(list(map(_part, parts_of(item["output"]))))
         return {"role": "tool", "tool_call_id": item["call_id"], "content": output}
     raise unsupported(f"input: {kind}", "only a model behind the Responses API can read such an item")

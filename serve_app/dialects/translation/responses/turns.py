@@ -2,10 +2,8 @@
 
 from serve_app.core.request import Json
 from serve_app.dialects.base import parts_of, pick
+from serve_app.dialects.responses.reply import INPUT_FIELDS
 from serve_app.dialects.translation.blocks import Block, Text, Thought, ToolCall, is_sealed, unsealed
-
-# Each item that calls a tool, and the field that holds the call's text.
-CALL_FIELDS = {"function_call": "arguments", "custom_tool_call": "input"}
 
 
 def call_type(call: ToolCall) -> str:
@@ -21,8 +19,8 @@ def read_item(item: Json) -> list[Block]:
     kind = item.get("type") or "message"
     if kind == "message":
         return [read_part(part, item) for part in parts_of(item["content"])]
-    if kind in CALL_FIELDS:
-        text, is_free_text = item.get(CALL_FIELDS[kind]) or "", kind == "custom_tool_call"
+    if kind in INPUT_FIELDS:
+        text, is_free_text = item.get(INPUT_FIELDS[kind]) or "", kind == "custom_tool_call"
         return [ToolCall(item["call_id"], item["name"], text, is_free_text, item.get("namespace"))]
     if kind != "reasoning" or not item.get("encrypted_content"):
         return []
@@ -34,7 +32,7 @@ def read_item(item: Json) -> list[Block]:
 def write_call(call: ToolCall) -> Json:
     kind = call_type(call)
     namespace = {"namespace": call.namespace} if call.namespace else {}
-    return {"type": kind, "call_id": call.id, "name": call.name, **namespace, CALL_FIELDS[kind]: call.text}
+    return {"type": kind, "call_id": call.id, "name": call.name, **namespace, INPUT_FIELDS[kind]: call.text}
 
 
 def write_thought(thought: Thought) -> Json:
