@@ -51,6 +51,9 @@ def hintgate(provider_url: str, **variables: str) -> Iterator[Gateway]:
     args = application["args"]
     for model in args["models"].values():
         model["base_url"] = f"{provider_url}/v1"
+    for name in ("sonnet", "opus"):
+        claude = {"api": "anthropic", "model": f"claude-{name}-5", "api_key_env": "OPENAI_API_KEY"}
+        args["models"][name] = claude | {"base_url": provider_url}
     args["keys"]["backend"]["budget"] = {"usd": 1e6, "per": "day"}
     args["kinds"]["default"]["mode"] = "cascade"
     # The cheap model always fails for these two, so a planner that learned would stop asking it.
@@ -58,6 +61,7 @@ def hintgate(provider_url: str, **variables: str) -> Iterator[Gateway]:
         "plain": {"learn": False, "hint": {"enabled": False}},
         "hinted": {"learn": False, "hint": {"rescue_prior": 0.9, "expected_output_tokens": 2000}},
     }
+    args["kinds"]["coding"] = {"cheap": "sonnet", "strong": "opus"}
     for deployment in application["deployments"]:
         deployment["autoscaling_config"]["max_replicas"] = 1
     tracing = {"OTEL_TRACES_EXPORTER": "otlp", "OTEL_EXPORTER_OTLP_ENDPOINT": provider_url}
@@ -69,11 +73,10 @@ def hintgate(provider_url: str, **variables: str) -> Iterator[Gateway]:
 def litellm(provider_url: str, workers: int) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """One call a request, with a master key and no database, callbacks, tracing or retries."""
     target = {"model": "openai/gpt-5.6-terra", "api_base": f"{provider_url}/v1", "api_key": "sk-bench"}
+    targets = dict.fromkeys(("auto", "auto/plain", "auto/hinted"), target)
+    targets["auto/coding"] = target | {"model": "anthropic/claude-opus-5", "api_base": provider_url}
     config = {
-        "model_list": [
-            {"model_name": name, "litellm_params": dict(target)}
-            for name in ("auto", "auto/plain", "auto/hinted")
-        ],
+        "model_list": [{"model_name": name, "litellm_params": dict(own)} for name, own in targets.items()],
         "general_settings": {"master_key": KEY},
         "litellm_settings": {"telemetry": False, "num_retries": 0},
     }

@@ -22,6 +22,19 @@ _ANSWER = json.dumps(
 )
 _USAGE = {"prompt_tokens": 3000, "completion_tokens": 60, "total_tokens": 3060}
 _ENVELOPE = {"id": "chatcmpl-1", "created": 1, "model": "bench"}
+_TOOL_USE = json.dumps(
+    {
+        **{
+            "id": "msg_1",
+            "type": "message",
+            "role": "assistant",
+            "model": "bench",
+            "stop_reason": "tool_use",
+        },
+        "content": [{"type": "tool_use", "id": "toolu_new", "name": "read", "input": {"path": "main.py"}}],
+        "usage": {"input_tokens": 2000, "cache_read_input_tokens": 250_000, "output_tokens": 60},
+    }
+).encode()
 _STREAM_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 
 _counts: Counter[str] = Counter()
@@ -82,6 +95,8 @@ class _Connection(asyncio.Protocol):
             self._write(_response(b""))
         elif self._url == b"/counts":
             self._write(_response(json.dumps(_counts).encode()))
+        elif self._url.startswith(b"/v1/messages"):
+            self._write(_response(_TOOL_USE))
         else:
             self._answer(self._body[:_HEAD_BYTES] + self._body[-_TAIL_BYTES:])
 

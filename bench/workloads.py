@@ -1,6 +1,7 @@
 """The requests that are timed. A seed picks the words and jitters the sizes."""
 
 import base64
+from collections.abc import Callable
 from random import Random
 from typing import Any, NamedTuple
 
@@ -33,6 +34,31 @@ def chat(content: Any, schema: Body | None = None, model: str = "auto", **fields
             "json_schema": {"name": "invoice", "schema": schema},
         }
     return {"model": model, "messages": [{"role": "user", "content": content}], **fields}
+
+
+def coding_agent(text: Callable[[int], str], functions: list[Body]) -> Body:
+    """A Messages request like Claude Code's after it has read a hundred files."""
+    turns: list[Body] = [{"role": "user", "content": text(300)}]
+    for number in range(100):
+        thought = {"type": "thinking", "thinking": "", "signature": text(400)}
+        call = {"type": "tool_use", "id": f"toolu_{number}", "name": "read", "input": {"path": text(30)}}
+        file = "\n".join(f'{line}\tprint("{text(60)}")' for line in range(125))
+        result = {"type": "tool_result", "tool_use_id": call["id"], "content": file}
+        turns.append({"role": "assistant", "content": [thought, {"type": "text", "text": text(100)}, call]})
+        turns.append({"role": "user", "content": [result]})
+    result["cache_control"] = {"type": "ephemeral"}
+    tools = [
+        {"name": each["name"], "description": text(1500), "input_schema": each["parameters"]}
+        for each in functions
+    ]
+    tools.append({"name": "read", "input_schema": {"type": "object", "required": ["path"]}})
+    return {
+        "model": "auto/coding",
+        "max_tokens": 32000,
+        "system": text(12_000),
+        "tools": tools,
+        "messages": turns,
+    }
 
 
 def workloads(seed: int) -> dict[str, Workload]:
@@ -76,6 +102,7 @@ def workloads(seed: int) -> dict[str, Workload]:
         {"model": "auto", "input": p, "text": {"format": flat | {"name": "invoice"}}} for p in prompts
     ]
     messages = [chat(p, max_tokens=500, output_config={"format": flat}) for p in prompts]
+    agent = coding_agent(text, [tool(number)["function"] for number in range(20)])
     return {
         "12 KB with a schema": Workload(usual),
         "one connection": Workload(usual, connections=1),
@@ -90,4 +117,5 @@ def workloads(seed: int) -> dict[str, Workload]:
         "500-chunk streams": Workload([chat(text(500), stream=True)], connections=8),
         "/v1/responses": Workload(responses, path="/v1/responses", ours_only=True),
         "/v1/messages": Workload(messages, path="/v1/messages", ours_only=True),
+        "1 MB, 200 turns": Workload([agent], connections=8, path="/v1/messages"),
     }

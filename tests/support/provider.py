@@ -48,6 +48,8 @@ class Raw:
     pieces: list
     content_type: str = "text/event-stream"
     status: int = 200
+    is_unchecked: bool = False
+    """Whether any request is taken, as next month's API might."""
 
 
 HANG = Say(delay_s=600)
@@ -124,8 +126,8 @@ class Provider(LoopbackServer):
             request.path_qs, json.loads(raw), {k.lower(): v for k, v in request.headers.items()}
         )
         step = self._scripts[re.search(r"case-[0-9a-f]{32}", raw)[0]].take(received)
-        api = wire.APIS[request.path.rpartition("/")[2]]
-        if problem := api.refusal(received.body):
+        api = wire.APIS.get(request.path.rpartition("/")[2])
+        if api and not getattr(step, "is_unchecked", False) and (problem := api.refusal(received.body)):
             step = Fail(400, {"message": problem, "type": "invalid_request_error"})
         try:
             response = await self._play(request, api, received.body, step)

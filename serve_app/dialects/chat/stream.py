@@ -86,9 +86,7 @@ class ChunkWriter:
         own = next(filter(_is_usage_chunk, reversed(events)), {})
         chunks = self._without_usage(events)
         if self._wants_usage:
-            chunks.append(
-                envelope_of(reply) | own | envelope_of(own) | {"choices": [], "usage": reply["usage"]}
-            )
+            chunks.append(own | envelope_of(reply | own) | {"choices": [], "usage": reply["usage"]})
         chunks[-1] = chunks[-1] | {"hintgate": receipt}
         return sse.data_events(chunks) + b"data: %b\n\n" % sse.DONE
 
