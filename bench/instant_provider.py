@@ -24,13 +24,11 @@ _USAGE = {"prompt_tokens": 3000, "completion_tokens": 60, "total_tokens": 3060}
 _ENVELOPE = {"id": "chatcmpl-1", "created": 1, "model": "bench"}
 _TOOL_USE = json.dumps(
     {
-        **{
-            "id": "msg_1",
-            "type": "message",
-            "role": "assistant",
-            "model": "bench",
-            "stop_reason": "tool_use",
-        },
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": "bench",
+        "stop_reason": "tool_use",
         "content": [{"type": "tool_use", "id": "toolu_new", "name": "read", "input": {"path": "main.py"}}],
         "usage": {"input_tokens": 2000, "cache_read_input_tokens": 250_000, "output_tokens": 60},
     }

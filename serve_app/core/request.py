@@ -31,6 +31,11 @@ class Need(Struct, frozen=True):
     models: frozenset[str] | None = None
     """For something stored, the models whose account with their provider holds it."""
 
+    @property
+    def has_effects(self) -> bool:
+        """Whether a call changes something that outlasts it, so that an answer cannot be thrown away."""
+        return self.name in ("conversation", "container", "container_id", "mcp", "mcp_servers")
+
 
 class Request(Struct, frozen=True, kw_only=True):
     dialect: DialectName

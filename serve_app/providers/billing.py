@@ -8,6 +8,7 @@ from serve_app.core.usage import Usage, count_tokens
 from serve_app.dialects.base import Dialect
 from serve_app.dialects.messages.usage import is_free
 from serve_app.dialects.reading import DIALECTS
+from serve_app.dialects.responses.reply import is_call
 from serve_app.providers.model import Model
 
 # Ten times the longest context, and more than filling that at the highest price.
@@ -38,6 +39,16 @@ def _written_tokens(completion: Completion) -> int:
     return count_tokens(said.text + said.unseen)
 
 
+def _has_unpriced_parts(body: Json, usage: Json) -> bool:
+    """Audio and hosted tools have rates of their own, which are not applied."""
+    details = (usage.get(f"{side}_tokens_details") or {} for side in ("prompt", "completion"))
+    return (
+        any(each.get("audio_tokens") for each in details)
+        or any((usage.get("server_tool_use") or {}).values())
+        or any(item["type"].endswith("_call") and not is_call(item) for item in body.get("output") or ())
+    )
+
+
 def bill(model: Model, completion: Completion, input_tokens: int) -> Bill:
     """Counts that are missing are estimated, flagged, and written into the reply."""
     dialect, body = DIALECTS[completion.dialect], completion.body
@@ -53,8 +64,6 @@ def bill(model: Model, completion: Completion, input_tokens: int) -> Bill:
     if "cost" in costs and not (type(costs["cost"]) in (int, float) and 0 <= costs["cost"] <= _MOST_USD):
         costs = {name: value for name, value in costs.items() if name != "cost"}
         estimated = estimated or model.prices.takes_reported_cost
-    # Audio has rates of its own, which are not applied.
-    details = (costs.get(f"{side}_tokens_details") or {} for side in ("prompt", "completion"))
-    estimated = estimated or any(d.get("audio_tokens") for d in details)
+    estimated = estimated or _has_unpriced_parts(body, costs)
     cost_usd = model.prices.billed_usd(usage, costs, completion.service_tier)
     return Bill(usage, cost_usd, estimated or model.prices.are_guessed)

@@ -35,6 +35,7 @@ def settings(provider):
             "strong": "claude",
             "gates": [{"agreement": {"model": "cheap"}}],
         },
+        "both-claude": {"cheap": "small-claude", "strong": "claude"},
         "gpt": {"strong": "gpt"},
         "two-accounts": {"cheap": "another-account", "strong": "gpt"},
     }
@@ -91,6 +92,23 @@ def test_it_goes_to_whichever_model_can_and_is_refused_by_name_if_none_may(ask, 
     for kind, options in (("default", {}), ("cheap-claude", {"force_strong": True})):
         reply = message(ask, script := claude_script(provider), f"auto/{kind}", hintgate=options, **fields)
         assert (reply.status, name in reply.error["message"], script.cheap + script.strong) == (400, True, [])
+
+
+def test_what_has_effects_is_asked_of_one_model_only(ask, provider):
+    fields = ({"mcp_servers": [{"type": "url", "name": "docs"}]}, SEARCH)
+    replies = [message(ask, claude_script(provider), "auto/both-claude", **each) for each in fields]
+    assert [reply.stages for reply in replies] == [["strong"], ["cheap"]]
+
+
+def test_a_hosted_tools_fee_makes_the_cost_an_estimate(ask, provider):
+    usage = {"input_tokens": 9, "output_tokens": 9}
+    scripts = (
+        claude_script(provider, usage=usage | {"server_tool_use": {"web_search_requests": n}}) for n in (0, 1)
+    )
+    assert [message(ask, script, "claude", **SEARCH).receipt["estimated"] for script in scripts] == [
+        False,
+        True,
+    ]
 
 
 def test_encrypted_reasoning_keeps_no_model_from_being_asked(ask, provider):

@@ -60,6 +60,8 @@ def _beyond_the_cheap_model(situation: Situation) -> Plan | None:
     policy, request = situation.policy, situation.request
     if lack := policy.cheap.lacks(request):
         return _forced(situation, f"the cheap model {lack}")
+    if need := next((need for need in request.needs if need.has_effects), None):
+        return _forced(situation, f"a second attempt would repeat the effects of `{need.name}`")
     for sampler in policy.samplers:
         if lack := sampler.lacks(request):
             return _forced(situation, f"a sampling model {lack}")
