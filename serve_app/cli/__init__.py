@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from serve_app.cli import check, estimate, export, flush, force_strong, init, replay, report, run, tune
+from serve_app.cli import check, estimate, export, flush, force_strong, init, keys, replay, report, run, tune
 from serve_app.core.errors import UserError
 
 commands = typer.Typer(
@@ -20,6 +20,7 @@ commands.command()(init.init)
 commands.command()(check.check)
 commands.command()(run.run)
 commands.command()(force_strong.force_strong)
+commands.add_typer(keys.commands, name="keys")
 commands.command()(estimate.estimate)
 commands.command()(report.report)
 commands.command()(export.export)

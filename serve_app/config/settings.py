@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -196,16 +197,38 @@ class Budget(Section):
     per: Literal["day", "month"]
 
 
-class KeySettings(Section):
-    key_env: Variable | None = None
-    sha256: tuple[Digest, ...] = ()
-    optional: bool = False
+class KeyRights(Section):
+    """What a key may do, whether it is in the config or was made while the gateway ran."""
+
     admin: bool = False
     kinds: tuple[str, ...] | None = None
     models: tuple[str, ...] | None = None
     provider_ids: tuple[str, ...] = ()
     requests_per_minute: PositiveInt | None = None
     budget: Budget | None = None
+    expires_at: datetime | None = None
+    aliases: dict[str, str] = {}
+
+    @field_validator("expires_at")
+    @classmethod
+    def _in_utc_unless_it_says(cls, moment: datetime | None) -> datetime | None:
+        return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
+
+    def has_expired(self, now: float) -> bool:
+        return self.expires_at is not None and now >= self.expires_at.timestamp()
+
+    def may_use_kind(self, kind: str) -> bool:
+        return self.models is None if self.kinds is None else kind in self.kinds
+
+    def may_use_model(self, model: str) -> bool:
+        """A key held to some kinds cannot get around them by naming a model, nor the reverse."""
+        return self.kinds is None if self.models is None else model in self.models
+
+
+class KeySettings(KeyRights):
+    key_env: Variable | None = None
+    sha256: tuple[Digest, ...] = ()
+    optional: bool = False
 
     @model_validator(mode="after")
     def _has_a_secret(self) -> Self:
@@ -262,23 +285,42 @@ class Settings(Section):
             for gate_name, gate in kind.chain().gates.items():
                 for model in gate.models if isinstance(gate, Sampling) else ():
                     yield f"kinds.{name}.gates.{gate_name}.model", model, "models"
-        for alias, target in self.aliases.items():
-            yield f"aliases.{alias}", target, "kinds"
+
+    def _unknown(self, place: str, name: str, section: str) -> Iterator[str]:
+        if name not in (known := getattr(self, section)):
+            yield f"{place}: `{name}` is not under `{section}` ({', '.join(known)})"
+
+    def _mistakes_of_aliases(self, aliases: dict[str, str]) -> Iterator[str]:
+        for alias, kind in aliases.items():
+            yield from self._unknown(f"aliases.{alias}", kind, "kinds")
+            if alias.partition("/")[0] == "auto":
+                yield f"aliases.{alias}: `auto` is kept for kinds"
+            if alias in self.models:
+                yield f"aliases.{alias}: a model has the same name; rename the model"
+
+    def mistakes_of_key(self, key: KeyRights) -> Iterator[str]:
+        for section, names in (("kinds", key.kinds), ("models", key.models)):
+            for name in names or ():
+                yield from self._unknown(section, name, section)
+        yield from self._mistakes_of_aliases(key.aliases)
+        for alias, kind in key.aliases.items():
+            if not key.may_use_kind(kind):
+                yield f"aliases.{alias}: `{kind}` is not among the key's `kinds`"
+
+    def _mistakes(self) -> Iterator[str]:
+        for reference in self._references():
+            yield from self._unknown(*reference)
+        for name in self.models:
+            if name.partition("/")[0] == "auto":
+                yield f"models.{name}: `auto` is kept for kinds"
+        yield from self._mistakes_of_aliases(self.aliases)
         for name, key in self.keys.items():
-            yield from ((f"keys.{name}.kinds", kind, "kinds") for kind in key.kinds or ())
-            yield from ((f"keys.{name}.models", model, "models") for model in key.models or ())
+            yield from (f"keys.{name}.{mistake}" for mistake in self.mistakes_of_key(key))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for place, name, section in self._references():
-            if name not in (known := getattr(self, section)):
-                raise ValueError(f"{place}: `{name}` is not under `{section}` ({', '.join(known)})")
-        for section in ("models", "aliases"):
-            for name in getattr(self, section):
-                if name.partition("/")[0] == "auto":
-                    raise ValueError(f"{section}.{name}: `auto` is kept for kinds")
-        for name in self.aliases.keys() & self.models.keys():
-            raise ValueError(f"aliases.{name}: a model has the same name; rename the model")
+        for mistake in self._mistakes():
+            raise ValueError(mistake)
         if not self.keys and not self.allow_anonymous:
             raise ValueError("keys: add a caller's key, or set `allow_anonymous: true`")
         return self

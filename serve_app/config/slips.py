@@ -52,20 +52,20 @@ def pasted_characters(section: Any) -> Iterator[str]:
                     pending.append((place, child, is_name and key not in _FREE_TEXT))
 
 
-def _booleans_as_numbers(written: Any, parsed: Any, place: str) -> Iterator[str]:
+def booleans_read_as_numbers(written: Any, parsed: Any, place: str = "") -> Iterator[str]:
     if isinstance(written, bool) and type(parsed) in (int, float):
         yield f"{place}: must be a number; YAML reads yes, no, on, off, true and false as booleans"
     elif isinstance(written, dict) and isinstance(parsed, dict):
         for name, value in written.items():
-            yield from _booleans_as_numbers(value, parsed.get(name), f"{place}.{name}".lstrip("."))
+            yield from booleans_read_as_numbers(value, parsed.get(name), f"{place}.{name}".lstrip("."))
     elif isinstance(written, list) and isinstance(parsed, list | tuple):
         for position, (value, read) in enumerate(zip(written, parsed, strict=False)):
-            yield from _booleans_as_numbers(value, read, f"{place}.{position}")
+            yield from booleans_read_as_numbers(value, read, f"{place}.{position}")
 
 
 def booleans_as_numbers(args: dict[str, Any], settings: Settings) -> Iterator[str]:
     """pydantic takes `usd: yes` for one dollar. Comparing what was written with what was read finds them all."""
-    yield from _booleans_as_numbers(args, settings.model_dump(by_alias=True), "")
+    yield from booleans_read_as_numbers(args, settings.model_dump(by_alias=True))
     for kind_name, kind in settings.kinds.items():
         for name, gate in kind.chain().gates.items():
-            yield from _booleans_as_numbers(kind.gates[name], dict(gate), f"kinds.{kind_name}.gates.{name}")
+            yield from booleans_read_as_numbers(kind.gates[name], dict(gate), f"kinds.{kind_name}.gates.{name}")

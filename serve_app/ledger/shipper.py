@@ -11,6 +11,7 @@ from serve_app.config.settings import LedgerSettings
 from serve_app.core.errors import log
 from serve_app.ledger.delivery import deliver
 from serve_app.ledger.evidence import read_evidence
+from serve_app.ledger.keys.following import KeyCopy
 from serve_app.ledger.limits.sharing import SharedLimits
 from serve_app.ledger.location import locate
 from serve_app.ledger.spool import Spool
@@ -46,6 +47,8 @@ class Ledger:
         self.store = Store(location.url)
         self.limits = SharedLimits(self.store)
         """It has a loop of its own, so that a backlog of records delays no request's turn."""
+        self.keys = KeyCopy(self.store, location.spool_dir.with_suffix(".keys"))
+        """Likewise, so that it delays no revocation."""
         self.evidence: dict[str, Evidence] = {}
         self.synced_at = time.monotonic()
         self._retention_days = settings.retention_days
@@ -58,11 +61,13 @@ class Ledger:
         """A database that is down does not stop the start."""
         await self._sync()
         self._loop = asyncio.create_task(self._sync_until_closed())
+        await self.keys.start()
         await self.limits.start()
 
     async def close(self) -> None:
         """Returns once the spool is empty."""
         self._closing.set()
+        self.keys.close()
         await self._loop
         while not await self._sync():  # noqa: ASYNC110
             await asyncio.sleep(_INTERVAL_S)

@@ -19,7 +19,6 @@ from serve_app.ledger.standings import add_examples
 from serve_app.ledger.totals import add_totals
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
-_MIGRATION_LOCK = 0x68696E74
 _PRUNE_BATCH = 5000
 # Each count of rows is a statement of its own, which the driver compiles and keeps with its values.
 _ROWS_PER_INSERT = 32
@@ -106,8 +105,7 @@ class Store:
         from alembic.config import Config
 
         with self.writing() as connection:
-            if not self._is_sqlite:
-                connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            portable.lock(connection, "migrations")
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, "head")

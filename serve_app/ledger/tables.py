@@ -128,3 +128,17 @@ feedback = Table(
     Column("given_by", Text, nullable=False),
     Column("given_at", Double, nullable=False),
 )
+
+# Only ever added to. Each row has the key's whole state after the change; `settings` is JSON.
+key_changes = Table(
+    "key_changes",
+    metadata,
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("at", Double, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("made_by", Text, nullable=False),
+    Column("digests", Text, nullable=False),
+    Column("settings", Text, nullable=False),
+    Index("ix_key_changes_name", "name", "number"),
+)

@@ -46,6 +46,11 @@ def read_spend(connection: sql.Connection, key_names: Collection[str] | None, no
     return {name: Spend(now, day_usd, month_usd) for name, day_usd, month_usd in connection.execute(query)}
 
 
+def has_ever_spent(connection: sql.Connection, key_name: str) -> bool:
+    c = tables.totals.c
+    return bool(connection.scalar(sql.select(sql.exists().where(c.measure == KEY_SPEND, c.label == key_name))))
+
+
 def touch_keys(connection: sql.Connection, key_names: Iterable[str], *, charged: bool) -> None:
     """Mark keys as changed, so that every Router reads them again, and lock them until the commit."""
     table, now = tables.key_activity, portable.clock(connection)
