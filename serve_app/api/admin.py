@@ -55,7 +55,9 @@ class Admin:
     async def keys(self, http: Request, responder: Responder) -> None:
         caller = self._caller(http, responder, "GET", "POST")
         if http.method == "POST":
-            await self._change(caller, responder, partial(self._manager.create, await self._body(caller, http)))
+            await self._change(
+                caller, responder, partial(self._manager.create, await self._body(caller, http))
+            )
             return
         if (revoked := http.query_params.get("revoked", "false")) not in ("true", "false"):
             raise invalid("revoked", "must be `true` or `false`")

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from serve_app.ledger.keys.managing import KeyManager
 
 commands = Typer(
-    help="Make, change, revoke and list keys while the gateway runs.", no_args_is_help=True, rich_markup_mode=None
+    help="Make, change, revoke and list keys while the gateway runs.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 KeyName = Annotated[str, Argument(metavar="NAME")]
@@ -76,8 +78,14 @@ def _show_secret(key: Result) -> None:
 
 
 def _in_brief(settings: Result) -> str:
-    given = {name: value for name, value in settings.items() if value or value == [] and name in ("kinds", "models")}
-    return " ".join(f"{name}={json.dumps(value)}" for name, value in given.items() if name not in _NOT_SETTINGS)
+    given = {
+        name: value
+        for name, value in settings.items()
+        if value or (value == [] and name in ("kinds", "models"))
+    }
+    return " ".join(
+        f"{name}={json.dumps(value)}" for name, value in given.items() if name not in _NOT_SETTINGS
+    )
 
 
 def _show_keys(listing: Result) -> None:

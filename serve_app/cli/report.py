@@ -1,7 +1,9 @@
 """`hintgate report`: the ledger's totals."""
 
 import json
+import re
 import sys
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -9,26 +11,41 @@ from typer import Option, secho
 
 from serve_app.cli.options import AsJson, Config
 from serve_app.cli.outputs import refuse_overwriting
-from serve_app.cli.terminal import Result, listed, show, show_table
+from serve_app.cli.terminal import Result, listed, show_table
 from serve_app.core.errors import UserError
+from serve_app.core.origin import TAG_NAME
 from serve_app.reports.wording import dollars, feedback, loss, percent, proving, rate, seconds, when
 
 _CHANGES_SHOWN = 4
+_ROWS_SHOWN = 30
 
 
 def report(
     config: Config,
     days: Annotated[int | None, Option(min=1, help="Only the last so many UTC days.")] = None,
     request: Annotated[str | None, Option(help="Print this request's row instead.")] = None,
+    by: Annotated[str | None, Option(help="Group spend by key, user, session or tag:NAME.")] = None,
     as_json: AsJson = False,
+    as_csv: Annotated[
+        bool, Option("--csv", help="Print only the groups, as CSV; by key unless --by says.")
+    ] = False,
     html: Annotated[Path | None, Option(help="Also write the dashboard's page to this file.")] = None,
 ) -> None:
     """Spend, savings, outcomes and latency, from the ledger."""
+    import msgspec
+
     from serve_app.config.serve_file import load
     from serve_app.ledger import shipper
     from serve_app.reports import queries
+    from serve_app.reports.groups import write_csv
     from serve_app.reports.report import build_report
 
+    if by is not None and not re.fullmatch(f"key|user|session|tag:{TAG_NAME}", by):
+        raise UserError("--by: must be key, user, session or tag:NAME")
+    if as_csv and as_json:
+        raise UserError("--csv: cannot go with --json")
+    if request is not None and (by or as_csv):
+        raise UserError("--request: cannot go with --by or --csv")
     refuse_overwriting({"--html": html}, config)
     settings = load(config)
     with shipper.flushed(settings.ledger) as store:
@@ -37,7 +54,14 @@ def report(
 
             html.write_text(render_page(settings, store, days, request, served=False), encoding="utf-8")
         if request is None:
-            show(found := build_report(settings, store, days), as_json, _show)
+            found = build_report(settings, store, days, by or ("key" if as_csv else None))
+            if as_csv:
+                write_csv(found["groups"], found["by"], sys.stdout)
+            elif as_json:
+                # Python's own indenting would take seconds over many groups.
+                print(msgspec.json.format(msgspec.json.encode(found), indent=2).decode())
+            else:
+                _show(found)
             if not found["requests"]:
                 print(f"The ledger that was read is {store.engine.url.database}.", file=sys.stderr)
         elif row := queries.find_request(store, request):
@@ -70,12 +94,28 @@ def _show(report: Result) -> None:
                 f"  in shadow it would save {dollars(shadow['would_save_usd'])}; {shadow['holding_back'] or 'ready'}"
             )
             _show_cascade(shadow, "    ")
-    show_table(
-        ["Key", "Requests", "Spent"],
-        ((n, f"{k['requests']:,}", dollars(k["cost_usd"])) for n, k in report["keys"].items()),
-    )
+    if "groups" in report:
+        _show_groups(report["by"], report["groups"], {"Spent": "cost_usd", "All strong": "baseline_usd"})
+    else:
+        _show_groups("Key", report["keys"], {"Spent": "cost_usd"})
     if report["move_next"]:
         secho(f"Move `{report['move_next']}` to `mode: cascade` next.", fg="green")
+
+
+def _show_groups(heading: str, groups: dict[str, Result], amounts: dict[str, str]) -> None:
+    """The dearest, and then lines for the rest and for no value, so that the table still adds up."""
+
+    def row(label: str, members: list[Result]) -> list[str]:
+        spent = (dollars(sum(member[name] for member in members)) for name in amounts.values())
+        return [label, f"{sum(member['requests'] for member in members):,}", *spent]
+
+    named = (value for value in groups if value)
+    rows = [row(value, [groups[value]]) for value in islice(named, _ROWS_SHOWN)]
+    if rest := [groups[value] for value in named]:
+        rows.append(row(f"({len(rest):,} more: see --csv)", rest))
+    if "" in groups:
+        rows.append(row("(none)", [groups[""]]))
+    show_table([heading, "Requests", *amounts], rows)
 
 
 def _show_quality(kind: Result) -> None:

@@ -68,4 +68,6 @@ def booleans_as_numbers(args: dict[str, Any], settings: Settings) -> Iterator[st
     yield from booleans_read_as_numbers(args, settings.model_dump(by_alias=True))
     for kind_name, kind in settings.kinds.items():
         for name, gate in kind.chain().gates.items():
-            yield from booleans_read_as_numbers(kind.gates[name], dict(gate), f"kinds.{kind_name}.gates.{name}")
+            yield from booleans_read_as_numbers(
+                kind.gates[name], dict(gate), f"kinds.{kind_name}.gates.{name}"
+            )

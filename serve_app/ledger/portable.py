@@ -1,6 +1,7 @@
 """What SQLite and PostgreSQL spell differently."""
 
 import time
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import sqlalchemy as sql
@@ -12,6 +13,20 @@ _LOCKS = {"migrations": 0x68696E74, "keys": 0x6B657973}
 def insert(connection: sql.Connection, table: sql.Table) -> Any:
     """An INSERT that takes `ON CONFLICT`."""
     return (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+
+
+def add_up(connection: sql.Connection, table: sql.Table, sums: Mapping[Any, Sequence[float]]) -> None:
+    """Adds to a table of running sums. `sums` has, by primary key, an amount for each other column."""
+    key, amounts = table.primary_key.columns.keys(), [c.name for c in table.c if not c.primary_key]
+    marks = ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(table.c))
+    additions = ", ".join(f"{name} = {table.name}.{name} + excluded.{name}" for name in amounts)
+    # Given straight to the driver, since SQLAlchemy's work on each row would cost more than the database's.
+    connection.exec_driver_sql(
+        f"INSERT INTO {table.name} ({', '.join([*key, *amounts])}) VALUES ({marks}) "
+        f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {additions}",
+        # Sorted, so that two shippers lock rows in the same order.
+        [(*row, *sums[row]) for row in sorted(sums)],
+    )
 
 
 def clock(connection: sql.Connection) -> float:

@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from serve_app.core.origin import NO_ORIGIN, Origin
 from serve_app.core.receipt import Attempt, Receipt, usd
 from serve_app.core.standing import Example
 
@@ -35,6 +36,7 @@ class RequestRecord(_Entry, tag="request", frozen=True):
     duration_s: float
     provisional: bool = False
     """Written before a model call, and shipped only because the request never ended."""
+    origin: Origin = NO_ORIGIN
 
     @property
     def spent_usd(self) -> float:
@@ -57,6 +59,8 @@ class SideRun(_Entry, tag="side_run", frozen=True):
     verdicts: tuple[Attempt, ...] = ()
     """The judge's calls, which `spent_usd` includes."""
     example: Example | None = None
+    origin: Origin = NO_ORIGIN
+    """Its request's."""
 
     @property
     def paid_attempts(self) -> tuple[Attempt, ...]:

@@ -12,6 +12,7 @@ import sqlalchemy as sql
 from serve_app.core.errors import UserError
 from serve_app.ledger import portable, tables
 from serve_app.ledger.evidence import add_evidence
+from serve_app.ledger.groups import add_to_groups
 from serve_app.ledger.limits.spend import touch_keys
 from serve_app.ledger.location import is_sqlite
 from serve_app.ledger.records import Record, RequestRecord, SideRun
@@ -41,6 +42,9 @@ def _row(record: Record) -> dict[str, Any]:
         return row | {"loss": record.example and record.example.loss, "verdicts": verdicts}
     from_receipt = ("bucket", "served_by", "trace_id", "cost_usd", "baseline_usd", "estimated")
     row |= {name: getattr(receipt, name) for name in from_receipt}
+    origin = record.origin
+    tags = msgspec.json.encode(origin.tags).decode() if origin.tags else None
+    row |= {"end_user": origin.user, "session": origin.session, "tags": tags}
     return row | {"status": record.status, "duration_s": record.duration_s}
 
 
@@ -61,6 +65,7 @@ def _add(connection: sql.Connection, records: Sequence[Record]) -> None:
     """Whatever derives from the rows is written in their transaction, and so also only once."""
     if new := _add_rows(connection, records):
         add_totals(connection, new)
+        add_to_groups(connection, new)
         add_evidence(connection, new)
         add_examples(connection, new)
         # Last, since requests may be waiting for these locks.
@@ -86,6 +91,15 @@ class Store:
         with self.engine.begin() as connection:
             if self._is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def reading(self) -> Iterator[sql.Connection]:
+        """Every query on it sees the ledger as it was at one moment."""
+        with self.engine.begin() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self._is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
             yield connection
 
     def open(self) -> None:

@@ -21,6 +21,23 @@ requests = Table(
     Column("estimated", Boolean, nullable=False),
     Column("duration_s", Double, nullable=False),
     Column("receipt", Text, nullable=False),
+    Column("end_user", Text),  # `user` is a function in PostgreSQL.
+    Column("session", Text),
+    Column("tags", Text),  # A JSON object, without spaces.
+    # A search scans this instead of the wide rows. It grows only at its end, so it costs the shipper
+    # far less than an index for each column would.
+    Index(
+        "ix_requests_search",
+        "at",
+        "id",
+        "key_name",
+        "kind",
+        "outcome",
+        "served_by",
+        "end_user",
+        "session",
+        "tags",
+    ),
 )
 
 side_runs = Table(
@@ -49,7 +66,20 @@ totals = Table(
     Column("kind", Text, primary_key=True),
     Column("label", Text, primary_key=True),
     Column("value", Double, nullable=False),
-    Index("ix_totals_label", "measure", "label", "start"),
+    Index("ix_totals_label", "measure", "label", "start", "value"),
+)
+
+# Likewise, by the day. `dimension` is `key`, `user`, `session` or `tag:NAME`.
+group_totals = Table(
+    "group_totals",
+    metadata,
+    Column("dimension", Text, primary_key=True),
+    Column("value", Text, primary_key=True),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    Column("requests", BigInteger, nullable=False),
+    Column("cost_usd", Double, nullable=False),
+    Column("baseline_usd", Double, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 evidence = Table(

@@ -13,7 +13,7 @@ from serve_app.ledger.records import Record, RequestRecord, SideRun
 HOUR_S, DAY_S = 3600, 86400
 SPEND = "spend"
 """The one measure kept by the hour; the rest are by the day."""
-KEY_SPEND = "key_spend"
+KEY_SPEND, KEY_REQUESTS = "key_spend", "key_requests"
 UNDER = "@"
 """Joins a measure of shadows or audits to the fingerprint of the models and gates that it speaks of."""
 CAUSES_PER_GATE = 20
@@ -68,7 +68,7 @@ def _addends(record: Record) -> Iterator[Addend]:
         if receipt.estimated:
             yield SPEND, "estimated", sum(a.cost_usd for a in receipt.attempts if a.estimated)
         yield KEY_SPEND, record.key_name, receipt.cost_usd
-        yield "key_requests", record.key_name, 1
+        yield KEY_REQUESTS, record.key_name, 1
         if not record.provisional:  # Nobody saw when it ended.
             yield "latency", f"{receipt.outcome} {latency_bin(record.duration_s)}", 1
         yield from _cascade_addends(receipt, "")
@@ -126,15 +126,6 @@ def _merge_rare_causes(connection: sql.Connection, sums: Sums) -> None:
 
 
 def add_totals(connection: sql.Connection, records: Iterable[Record]) -> None:
-    sums, totals = _sum_up(records), tables.totals
+    sums = _sum_up(records)
     _merge_rare_causes(connection, sums)
-    insert = portable.insert(connection, totals)
-    upsert = insert.on_conflict_do_update(
-        index_elements=list(totals.primary_key), set_={"value": totals.c.value + insert.excluded.value}
-    )
-    # Sorted, so that two shippers lock rows in the same order.
-    rows = [
-        {"measure": measure, "start": start, "kind": kind, "label": label, "value": value}
-        for (measure, start, kind, label), value in sorted(sums.items())
-    ]
-    connection.execute(upsert, rows)
+    portable.add_up(connection, tables.totals, {row: (amount,) for row, amount in sums.items()})

@@ -9,21 +9,28 @@ import sqlalchemy as sql
 
 from serve_app.ledger import tables
 from serve_app.ledger.store import Store
-from serve_app.ledger.totals import SPEND
+from serve_app.ledger.totals import KEY_REQUESTS, KEY_SPEND, SPEND
 
 Sums = dict[str, dict[str, float]]
 """Amounts by measure and label."""
 
 
-def sums_by_kind(store: Store, since: float) -> dict[str, Sums]:
+def sums_by_kind(connection: sql.Connection, since: float) -> dict[str, Sums]:
     c = tables.totals.c
     groups = (c.kind, c.measure, c.label)
-    query = sql.select(*groups, sql.func.sum(c.value)).where(c.start >= since).group_by(*groups)
+    query = sql.select(*groups, sql.func.sum(c.value)).group_by(*groups)
+    query = query.where(c.start >= since, c.measure.not_in((KEY_SPEND, KEY_REQUESTS)))
     sums: dict[str, Sums] = defaultdict(lambda: defaultdict(dict))
-    with store.engine.connect() as connection:
-        for kind, measure, label, value in connection.execute(query):
-            sums[kind][measure][label] = value
+    for kind, measure, label, value in connection.execute(query):
+        sums[kind][measure][label] = value
     return sums
+
+
+def sums_by_key(connection: sql.Connection, measure: str, since: float) -> dict[str, float]:
+    """Over all kinds, which an index gives without sorting, however many keys there are."""
+    c = tables.totals.c
+    query = sql.select(c.label, sql.func.sum(c.value)).where(c.measure == measure, c.start >= since)
+    return dict(connection.execute(query.group_by(c.label)).all())
 
 
 def spend_by_hour(store: Store, since: float) -> list[tuple[int, str, float]]:
@@ -36,10 +43,12 @@ def spend_by_hour(store: Store, since: float) -> list[tuple[int, str, float]]:
 
 def _rows(store: Store, query: sql.Select[Any]) -> list[dict[str, Any]]:
     with store.engine.connect() as connection:
-        return [
-            {**row, "receipt": msgspec.json.decode(row["receipt"])}
-            for row in connection.execute(query).mappings()
-        ]
+        rows = [dict(row) for row in connection.execute(query).mappings()]
+    for row in rows:
+        row["receipt"] = msgspec.json.decode(row["receipt"])
+        if "tags" in row:
+            row |= {"user": row.pop("end_user"), "tags": msgspec.json.decode(row["tags"] or "{}")}
+    return rows
 
 
 def recent_requests(store: Store, count: int) -> list[dict[str, Any]]:

@@ -6,14 +6,18 @@ from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Any
 
+import sqlalchemy as sql
+
 from serve_app.cascade.policy import Policy, models_of
 from serve_app.config.settings import Settings
 from serve_app.core.intervals import wilson
 from serve_app.core.receipt import usd
 from serve_app.ledger.feedback import feedback_by_side
+from serve_app.ledger.keys.changes import budgets_by_name
 from serve_app.ledger.store import Store
-from serve_app.ledger.totals import DAY_S, HOUR_S, KEY_SPEND, SPEND, UNDER, bin_latency_s
+from serve_app.ledger.totals import DAY_S, HOUR_S, KEY_REQUESTS, KEY_SPEND, SPEND, UNDER, bin_latency_s
 from serve_app.reports import queries
+from serve_app.reports.groups import groups_by
 from serve_app.reports.quality import quality_of, side_by_side
 from serve_app.reports.queries import Sums
 
@@ -147,35 +151,44 @@ def _over_time(store: Store, since: float) -> list[dict[str, Any]]:
     ]
 
 
-def build_report(settings: Settings, store: Store, days: int | None) -> dict[str, Any]:
-    """Over the last `days` UTC days, today included, or over everything."""
-    since = 0 if days is None else (time.time() // DAY_S - days + 1) * DAY_S
-    by_kind = queries.sums_by_kind(store, since)
-    everything: Sums = defaultdict(lambda: defaultdict(float))
+def _keys(settings: Settings, connection: sql.Connection, since: float) -> dict[str, Any]:
+    spend, requests = (queries.sums_by_key(connection, m, since) for m in (KEY_SPEND, KEY_REQUESTS))
+    budgets = budgets_by_name(connection) | {
+        name: key.budget and key.budget.model_dump() for name, key in settings.keys.items()
+    }
+    return {
+        name: {"requests": int(requests.get(name, 0)), "cost_usd": usd(spent), "budget": budgets.get(name)}
+        for name, spent in sorted(spend.items(), key=lambda item: -item[1])
+    }
+
+
+def _whole(by_kind: dict[str, Sums]) -> dict[str, Any]:
+    spend: dict[str, float] = defaultdict(float)
     for sums in by_kind.values():
-        for measure in (SPEND, KEY_SPEND, "key_requests"):
-            for label, amount in sums[measure].items():
-                everything[measure][label] += amount
+        for label, amount in sums[SPEND].items():
+            spend[label] += amount
+    return {"requests": int(sum(sum(sums["outcome"].values()) for sums in by_kind.values())), **_money(spend)}
+
+
+def build_report(settings: Settings, store: Store, days: int | None, by: str | None = None) -> dict[str, Any]:
+    """Over the last `days` UTC days, today included, or over everything. `by` is a dimension to group on."""
+    since = 0 if days is None else (time.time() // DAY_S - days + 1) * DAY_S
+    with store.reading() as connection:
+        by_kind, keys = queries.sums_by_kind(connection, since), _keys(settings, connection, since)
+        whole = _whole(by_kind)
+        grouped = {"by": by, "groups": groups_by(connection, by, since, whole)} if by else {}
     kinds = _kinds(settings, store, by_kind, since)
     ready = {
         name: kind["shadow"]["would_save_usd"]
         for name, kind in kinds.items()
         if kind["mode"] == "shadow" and kind["shadow"] and not kind["shadow"]["holding_back"]
     }
-    budgets = {name: key.budget.model_dump() for name, key in settings.keys.items() if key.budget}
     return {
         "days": days,
-        "requests": sum(kind["requests"] for kind in kinds.values()),
-        **_money(everything[SPEND]),
+        **whole,
         "kinds": kinds,
         "move_next": max(ready, key=ready.__getitem__, default=None),
-        "keys": {
-            name: {
-                "requests": int(everything["key_requests"][name]),
-                "cost_usd": usd(spent),
-                "budget": budgets.get(name),
-            }
-            for name, spent in sorted(everything[KEY_SPEND].items(), key=lambda item: -item[1])
-        },
+        "keys": keys,
         "over_time": _over_time(store, since),
+        **grouped,
     }

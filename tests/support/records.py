@@ -4,6 +4,7 @@ from serve_app.core.receipt import Attempt, Receipt
 from serve_app.core.standing import Example
 from serve_app.core.usage import Usage
 from serve_app.ledger.records import RequestRecord, SideRun
+from serve_app.reports.queries import sums_by_kind
 
 CHEAP = Attempt("cheap", "cheap", 0.001, Usage(100, 20), 0.1)
 REFUSED = Attempt("cheap", "cheap", 0.001, Usage(100, 20), 0.1, gate="schema", reason="breaks `type`: at #/a")
@@ -31,3 +32,8 @@ def shadowed(number, *attempts, kind, under=("f", "t"), loss=0):
     )
     of = receipt(f"{kind}{number}", attempts, kind)
     return SideRun(1e9, "backend", fingerprint, of, "shadow", 0.001, not loss, example=example)
+
+
+def sums_of(store, kind="default"):
+    with store.reading() as connection:
+        return sums_by_kind(connection, 0)[kind]

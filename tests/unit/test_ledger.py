@@ -28,7 +28,7 @@ from serve_app.reports import queries
 from serve_app.reports.report import build_report
 from serve_app.telemetry.metrics import Metrics
 from tests.support.pairs import write_config
-from tests.support.records import CHEAP, REFUSED, STRONG, served, shadowed
+from tests.support.records import CHEAP, REFUSED, STRONG, served, shadowed, sums_of
 
 FORMAT_1 = Path(__file__).parent.parent / "formats" / "1"
 
@@ -71,7 +71,7 @@ async def test_retention_deletes_old_rows_and_keeps_their_totals(store, ledger_u
     await ledger.start()
     await ledger.close()
     assert [row["id"] for row in queries.recent_requests(store, 9)] == ["req_2"]
-    assert sum(queries.sums_by_kind(store, 0)["default"]["outcome"].values()) == 2
+    assert sum(sums_of(store)["outcome"].values()) == 2
 
 
 def test_a_report_has_rates_and_percentiles(store, settings):

@@ -19,7 +19,7 @@ from serve_app.ledger.shipper import ship
 from serve_app.ledger.spool import Spool
 from serve_app.ledger.spool_files import SpoolFile
 from serve_app.reports import queries
-from tests.support.records import CHEAP, STRONG, served
+from tests.support.records import CHEAP, STRONG, served, sums_of
 
 
 @pytest.fixture
@@ -114,7 +114,7 @@ def test_a_dead_writers_calls_in_flight_are_recorded_and_its_ended_ones_count_on
 
     ship(neighbour, store)
     assert rows(store) == {"req_shipped": (200, 0.001), "req_spooled": (200, 0.001), "req_cut": (502, 0.011)}
-    spend = queries.sums_by_kind(store, 0)["default"]["spend"]
+    spend = sums_of(store)["spend"]
     assert (spend["served"], spend["estimated"]) == pytest.approx((0.013, 0.011))
     assert list(folder.iterdir()) == []
 
@@ -152,7 +152,7 @@ def test_a_row_that_can_never_go_in_is_set_aside_and_holds_up_no_other(store, fo
     ship(spool, store)
     [aside] = folder.iterdir()
     assert list(map(decode, aside.read_bytes().splitlines())) == [records[7], records[30]]
-    assert len(rows(store)) == sum(queries.sums_by_kind(store, 0)["default"]["outcome"].values()) == 38
+    assert len(rows(store)) == sum(sums_of(store)["outcome"].values()) == 38
 
 
 @pytest.mark.parametrize("disk_recovers", [True, False])

@@ -2,8 +2,9 @@
 
 import hashlib
 import time
-from typing import Literal
+from typing import Any, Literal
 
+import msgspec
 import sqlalchemy as sql
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -47,7 +48,7 @@ class Change(Struct, frozen=True, gc=False):
             return None
 
 
-def _read(connection: sql.Connection, query: sql.Select[*tuple[object, ...]]) -> list[Change]:
+def _read(connection: sql.Connection, query: sql.Select[*tuple[Any, ...]]) -> list[Change]:
     return [Change(*row) for row in connection.execute(query)]
 
 
@@ -56,6 +57,10 @@ def latest_of_each(connection: sql.Connection, after: int = 0) -> list[Change]:
     later = _log.alias()
     is_outdated = sql.exists().where(later.c.name == _log.c.name, later.c.number > _log.c.number)
     return _read(connection, _log.select().where(_log.c.number > after, ~is_outdated).order_by(_log.c.number))
+
+
+def budgets_by_name(connection: sql.Connection) -> dict[str, dict[str, Any] | None]:
+    return {key.name: msgspec.json.decode(key.settings).get("budget") for key in latest_of_each(connection)}
 
 
 def newest(

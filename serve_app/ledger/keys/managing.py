@@ -114,8 +114,12 @@ class KeyManager:
             wanted = {k: value for k, value in merged.items() if value is not None or k not in _RIGHTS}
             stored = _stored(read_key(KeyRights, wanted, self._settings))
             if not rotate:
-                return self._made_key(changes.append(connection, name, "changed", made_by, old.digests, stored))
-            change = changes.append(connection, name, "rotated", made_by, digest(key := _new_secret()), stored)
+                return self._made_key(
+                    changes.append(connection, name, "changed", made_by, old.digests, stored)
+                )
+            change = changes.append(
+                connection, name, "rotated", made_by, digest(key := _new_secret()), stored
+            )
         return {"name": name, "key": key} | self._made_key(change)
 
     def revoke(self, name: str, made_by: str) -> Json:
@@ -131,7 +135,9 @@ class KeyManager:
 
     def keys(self, *, with_revoked: bool = False) -> list[Json]:
         with self._store.engine.connect() as connection:
-            made = [key for key in changes.latest_of_each(connection) if with_revoked or not key.is_revocation]
+            made = [
+                key for key in changes.latest_of_each(connection) if with_revoked or not key.is_revocation
+            ]
         in_config = (self._described(name, "config", key) for name, key in self._settings.keys.items())
         return sorted([*in_config, *map(self._made_key, made)], key=lambda key: key["name"])
 

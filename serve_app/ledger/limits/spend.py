@@ -48,7 +48,9 @@ def read_spend(connection: sql.Connection, key_names: Collection[str] | None, no
 
 def has_ever_spent(connection: sql.Connection, key_name: str) -> bool:
     c = tables.totals.c
-    return bool(connection.scalar(sql.select(sql.exists().where(c.measure == KEY_SPEND, c.label == key_name))))
+    return bool(
+        connection.scalar(sql.select(sql.exists().where(c.measure == KEY_SPEND, c.label == key_name)))
+    )
 
 
 def touch_keys(connection: sql.Connection, key_names: Iterable[str], *, charged: bool) -> None:

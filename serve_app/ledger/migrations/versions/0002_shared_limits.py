@@ -21,4 +21,4 @@ def upgrade() -> None:
         Column("charges", BigInteger, nullable=False),
         Column("rate_full_at", Double, nullable=False),
     )
-    op.create_index("ix_totals_label", "totals", ["measure", "label", "start"])
+    op.create_index("ix_totals_label", "totals", ["measure", "label", "start", "value"])
