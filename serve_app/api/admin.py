@@ -61,7 +61,7 @@ class Admin:
             return
         if (revoked := http.query_params.get("revoked", "false")) not in ("true", "false"):
             raise invalid("revoked", "must be `true` or `false`")
-        listing = partial(self._manager.keys, with_revoked=revoked == "true")
+        listing = partial(self._manager.listing, with_revoked=revoked == "true")
         await responder.json(await self._in_ledger(lambda: {"keys": listing()}))
 
     async def key(self, http: Request, responder: Responder) -> None:

@@ -21,6 +21,7 @@ from serve_app.cascade.planner import Situation
 from serve_app.cascade.run import Run
 from serve_app.cascade.stages import Stages
 from serve_app.core.errors import ApiError
+from serve_app.core.origin import Origin
 from serve_app.core.receipt import Attempt, Outcome, Receipt
 from serve_app.core.request import Request
 from serve_app.dialects.reading import vet_schemas
@@ -64,12 +65,12 @@ class Completions:
         self._random = Random()
         self._buckets = BucketSampler()
 
-    async def answer(self, key: Key, request: Request, responder: Responder) -> None:
+    async def answer(self, key: Key, origin: Origin, request: Request, responder: Responder) -> None:
         started = time.monotonic()
         route = self._routes.find(request.model, key)
         await vet_schemas(request)
         with await self._accounts.reserve(key, lambda: most_usd(route, request)) as reservation:
-            await self._answer(key, self._situation(route, request), responder, reservation, started)
+            await self._answer(key, origin, self._situation(route, request), responder, reservation, started)
 
     def _situation(self, route: Route, request: Request) -> Situation:
         policy = route.policy
@@ -86,7 +87,13 @@ class Completions:
         )
 
     async def _answer(
-        self, key: Key, situation: Situation, responder: Responder, reservation: Reservation, started: float
+        self,
+        key: Key,
+        origin: Origin,
+        situation: Situation,
+        responder: Responder,
+        reservation: Reservation,
+        started: float,
     ) -> None:
         policy, request = situation.policy, situation.request
         request_id = responder.headers["x-hintgate-request-id"] = new_request_id()
@@ -95,7 +102,7 @@ class Completions:
         def record_of(receipt: Receipt, status: int, *, provisional: bool = False) -> RequestRecord:
             duration_s = time.monotonic() - started
             return RequestRecord(
-                time.time(), key.name, policy.fingerprint, receipt, status, duration_s, provisional
+                time.time(), key.name, policy.fingerprint, receipt, status, duration_s, provisional, origin
             )
 
         def note(attempts: tuple[Attempt, ...]) -> None:

@@ -17,11 +17,13 @@ from starlette.types import Receive, Scope, Send
 
 from serve_app.api import dashboard
 from serve_app.api.accounts import Accounts
+from serve_app.api.admin import Admin
 from serve_app.api.admission import Admission, Slot
 from serve_app.api.completions import Completions
 from serve_app.api.counting import count_tokens
 from serve_app.api.feedback import take_feedback
 from serve_app.api.keys import Key, Keys
+from serve_app.api.origins import read_origin
 from serve_app.api.replies import Responder
 from serve_app.api.routing import Routes
 from serve_app.api.side_runs import SideRuns
@@ -38,6 +40,7 @@ from serve_app.dialects.messages import MESSAGES
 from serve_app.dialects.reading import read_request
 from serve_app.dialects.responses import RESPONSES
 from serve_app.learning.keeper import Fitter, StandingKeeper
+from serve_app.telemetry import attributes
 from serve_app.telemetry.metrics import Metrics
 
 Handler = Callable[[Request, Responder], Awaitable[None]]
@@ -81,15 +84,16 @@ class Gateway:
         self._settings = settings
         self._stages = stages
         self._tracer = tracer
-        self._keys = Keys(settings)
-        self._stored_ids = StoredIds(self.routes.models, self._keys.secret)
         self._accounts = Accounts(settings, self.routes.policies, metrics)
+        self._keys = Keys(settings, self._accounts.ledger.keys)
+        self._stored_ids = StoredIds(self.routes.models, self._keys.secret)
         self._keeper = StandingKeeper(self._accounts.ledger.store, self.routes.policies, fitter)
         self._side_runs = SideRuns(stages, self._accounts, self._keeper, tracer, settings.limits)
         self._completions = Completions(stages, self.routes, self._accounts, self._keeper, self._side_runs)
         self._started_at = int(time.time())
 
     def app(self) -> Router:
+        admin = Admin(self._settings, self._keys, self.admission, self._accounts.ledger.store)
         routes: list[tuple[str | None, str, Dialect, Handler]] = [
             *(("POST", f"/v1{d.path}", d, partial(self._complete, d)) for d in (CHAT, RESPONSES, MESSAGES)),
             ("POST", _COUNT_TOKENS, MESSAGES, self._count_tokens),
@@ -98,6 +102,9 @@ class Gateway:
             ("GET", "/v1/models", CHAT, self._models),
             ("GET", "/v1/models/{name:path}", CHAT, self._models),
             ("GET", "/dashboard", CHAT, self._dashboard),
+            (None, "/admin/keys", CHAT, admin.keys),
+            (None, "/admin/keys/{name:path}", CHAT, admin.key),
+            (None, "/admin/key-changes", CHAT, admin.key_changes),
             (None, "/v1/messages/{rest:path}", MESSAGES, _not_found),
             (None, "/{rest:path}", CHAT, _not_found),
         ]
@@ -139,8 +146,10 @@ class Gateway:
         ):
             span.set_attribute("hintgate.key", key.name)
             request = await self._read(dialect, http, key, slot)
+            origin = read_origin(request.body, request.session, request.options.tags, http.headers)
+            span.set_attributes(attributes.of_origin(origin))
             with responder.replying_to(request, self._stored_ids.sealer(key, request)):
-                await self._completions.answer(key, request, responder)
+                await self._completions.answer(key, origin, request, responder)
 
     async def _read(self, dialect: Dialect, http: Request, key: Key, slot: Slot) -> ModelRequest:
         request = read_request(dialect, await slot.read(http), slot.size)

@@ -1,15 +1,22 @@
-"""Who is calling, and what they may ask for."""
+"""Who is calling."""
 
 import base64
 import binascii
 import glob
-import hashlib
-import os
+import time
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import cache, lru_cache
+from typing import NamedTuple
 
-from serve_app.config.settings import KeySettings, Settings
+from serve_app.config.settings import KeyRights, Settings
 from serve_app.core.errors import ApiError
+from serve_app.ledger.keys.changes import SECRET_PREFIX, Change, digest
+from serve_app.ledger.keys.following import KeyCopy
+from serve_app.ledger.keys.managing import ANONYMOUS, digests_of
+
+_PARSED_KEYS = 4096
+_MISSING = "is missing; send it as `Authorization: Bearer KEY`"
 
 
 def matches(name: str, pattern: str) -> bool:
@@ -17,24 +24,9 @@ def matches(name: str, pattern: str) -> bool:
     return fnmatchcase(name, "*".join(map(glob.escape, pattern.split("*"))))
 
 
-class Key:
-    def __init__(self, name: str, settings: KeySettings) -> None:
-        self.name = name
-        self.settings = settings
-
-    def may_use_kind(self, kind: str) -> bool:
-        settings = self.settings
-        return settings.models is None if settings.kinds is None else kind in settings.kinds
-
-    def may_use_model(self, model: str) -> bool:
-        """A key held to some kinds cannot get around them by naming a model, nor the reverse."""
-        settings = self.settings
-        return settings.kinds is None if settings.models is None else model in settings.models
-
-
-def _digest(secret: str) -> str:
-    # Looking up a digest takes no longer for a near miss than for any other.
-    return hashlib.sha256(secret.strip().encode(errors="replace")).hexdigest()
+class Key(NamedTuple):
+    name: str
+    settings: KeyRights
 
 
 def _presented(headers: Mapping[str, str], *, browser: bool) -> list[str]:
@@ -49,28 +41,79 @@ def _presented(headers: Mapping[str, str], *, browser: bool) -> list[str]:
     return [headers.get("x-api-key", ""), credentials if scheme.lower() == "bearer" else ""]
 
 
+def _refused(problem: str) -> ApiError:
+    return ApiError(401, "invalid_api_key", f"The gateway key {problem}.")
+
+
+@cache
+def _anonymous(*, admin: bool, shares_ids: bool) -> Key:
+    return Key(ANONYMOUS, KeyRights(admin=admin, provider_ids=("*",) if shares_ids else ()))
+
+
+@lru_cache(maxsize=_PARSED_KEYS)
+def _made_key(change: Change) -> Key | None:
+    return Key(change.name, rights) if (rights := change.rights()) else None
+
+
 class Keys:
-    def __init__(self, settings: Settings) -> None:
-        self._by_digest: dict[str, Key] = {}
-        for name, key_settings in settings.keys.items():
-            key = Key(name, key_settings)
-            secrets = filter(str.strip, os.environ.get(key_settings.key_env or "", "").split(","))
-            for digest in (*map(_digest, secrets), *key_settings.sha256):
-                self._by_digest[digest.lower()] = key
-        self._open = not settings.keys
-        unlimited = KeySettings.model_construct(admin=self._open, provider_ids=("*",) if self._open else ())
-        self._anonymous = Key("anonymous", unlimited) if settings.allow_anonymous else None
-        self.several = len(settings.keys) + settings.allow_anonymous > 1
+    """The config's keys and those made since. Only memory is consulted, whatever a caller sends."""
+
+    def __init__(self, settings: Settings, made: KeyCopy) -> None:
+        self.made = made
+        self._settings = settings
+        self._in_config = {
+            each: Key(name, key) for name, key in settings.keys.items() for each in digests_of(key)
+        }
+        self.secret = "".join(sorted(self._in_config))
+        """Known to every Router, and to no caller who lacks any one of the config's keys."""
+
+    @property
+    def several(self) -> bool:
         """Whether callers can be told apart, and so can crowd each other out."""
-        self.secret = "".join(sorted(self._by_digest))
-        """Known to every Router, and to no caller who lacks any one of the keys."""
+        return len(self._settings.keys) + self._settings.allow_anonymous + self.made.live > 1
+
+    def _find(self, secret: str) -> Key | ApiError | None:
+        """The error is for a key that is known, and may not be used."""
+        key = self._in_config.get(presented := digest(secret))
+        if key is None:
+            if (change := self.made.by_digest.get(presented)) is None:
+                if secret.startswith(SECRET_PREFIX) and not self.made.is_loaded:
+                    message = "The key cannot be checked until the ledger's database is back."
+                    return ApiError(503, "ledger_unavailable", message, retry_after_s=1)
+                return None
+            if change.is_revocation:
+                return _refused("has been revoked")
+            if change.name in self._settings.keys:
+                return _refused("has lost its name to a key in the config")
+            if (key := _made_key(change)) is None:
+                return _refused("has settings that this release does not know")
+        return _refused("has expired") if key.settings.has_expired(time.time()) else key
+
+    def _caller(self, secrets: list[str]) -> Key | None:
+        refusal = None
+        for secret in secrets:
+            if isinstance(found := self._find(secret), Key):
+                return found
+            refusal = refusal or found
+        if refusal:
+            raise refusal
+        return None
 
     def identify(self, headers: Mapping[str, str], *, browser: bool = False) -> Key:
         secrets = list(filter(None, _presented(headers, browser=browser)))
-        for secret in secrets:
-            if key := self._by_digest.get(_digest(secret)):
-                return key
-        if self._anonymous and (self._open or not secrets):
-            return self._anonymous
-        problem = "is not valid" if secrets else "is missing; send it as `Authorization: Bearer KEY`"
-        raise ApiError(401, "invalid_api_key", f"The gateway key {problem}.")
+        if key := self._caller(secrets):
+            return key
+        # SDKs insist on some key, so a config with none takes any.
+        if not self._settings.allow_anonymous or (secrets and self._settings.keys):
+            raise _refused("is not valid" if secrets else _MISSING)
+        is_alone = not (self._settings.keys or self.made.by_name)
+        return _anonymous(admin=is_alone and self.made.is_loaded, shares_ids=is_alone)
+
+    def identify_admin(self, headers: Mapping[str, str]) -> Key:
+        """For managing keys, which neither a browser's password nor an anonymous caller ever may."""
+        secrets = list(filter(None, _presented(headers, browser=False)))
+        if (key := self._caller(secrets)) is None:
+            raise _refused("is not valid" if secrets else _MISSING)
+        if not key.settings.admin:
+            raise ApiError(403, "admin_only", "This route is for keys with `admin: true`.")
+        return key

@@ -14,7 +14,10 @@ class Route(NamedTuple):
     pinned: Model | None = None
 
     def allows(self, key: Key) -> bool:
-        return key.may_use_model(self.pinned.name) if self.pinned else key.may_use_kind(self.policy.kind)
+        rights = key.settings
+        return (
+            rights.may_use_model(self.pinned.name) if self.pinned else rights.may_use_kind(self.policy.kind)
+        )
 
 
 class Routes:
@@ -28,30 +31,38 @@ class Routes:
             "auto": Route(default),
             **{f"auto/{kind}": Route(policy) for kind, policy in self.policies.items()},
             **{name: Route(default, model) for name, model in models.items()},
-            **{
-                alias: Route(self.policies[kind])
-                for alias, kind in settings.aliases.items()
-                if "*" not in alias
-            },
         }
-        self._patterns = {
-            alias: Route(self.policies[settings.aliases[alias]])
-            for alias in sorted(settings.aliases, key=len, reverse=True)
-            if "*" in alias
-        }
+        self._aliases = settings.aliases
+
+    def _aliases_of(self, key: Key) -> dict[str, str]:
+        return self._aliases | key.settings.aliases if key.settings.aliases else self._aliases
 
     def names(self, key: Key) -> list[str]:
-        return [name for name, route in self._routes.items() if route.allows(key)]
+        aliased = {
+            alias: Route(self.policies[kind])
+            for alias, kind in self._aliases_of(key).items()
+            if "*" not in alias and kind in self.policies and alias not in self._routes
+        }
+        return [name for name, route in (self._routes | aliased).items() if route.allows(key)]
 
-    def _matching(self, name: str) -> Route | None:
+    def _aliased(self, name: str, key: Key) -> Route:
+        aliases = self._aliases_of(key)
         # A misspelt kind is an error, even under `*`.
-        patterns = () if name.startswith("auto/") else self._patterns.items()
-        return next((route for pattern, route in patterns if matches(name, pattern)), None)
+        patterns = () if name.startswith("auto/") else (alias for alias in aliases if "*" in alias)
+        matching = (pattern for pattern in patterns if matches(name, pattern))
+        alias = name if name in aliases else max(matching, key=len, default=None)
+        if alias is None:
+            message = f"The model `{name[:100]}` does not exist. Use `auto`, or see GET /v1/models."
+        elif policy := self.policies.get(aliases[alias]):
+            return Route(policy)
+        else:
+            message = (
+                f"This key's alias `{alias}` is for the kind `{aliases[alias]}`, which no longer exists."
+            )
+        raise ApiError(404, "model_not_found", message, param="model")
 
     def find(self, name: str, key: Key) -> Route:
-        if (route := self._routes.get(name) or self._matching(name)) is None:
-            message = f"The model `{name[:100]}` does not exist. Use `auto`, or see GET /v1/models."
-            raise ApiError(404, "model_not_found", message, param="model")
+        route = self._routes.get(name) or self._aliased(name, key)
         if not route.allows(key):
             raise ApiError(403, "model_not_allowed", f"This key may not use `{name[:100]}`.", param="model")
         return route

@@ -41,6 +41,7 @@ def _side_run(
         of.fingerprint,
         purpose=purpose,
         provisional=provisional,
+        origin=of.origin,
         **findings._asdict(),
     )
 

@@ -140,7 +140,7 @@ def list_keys(
 ) -> None:
     """The config's keys and the ledger's."""
     with _manager(config) as manager:
-        show({"keys": manager.keys(with_revoked=revoked)}, as_json, _show_keys)
+        show({"keys": manager.listing(with_revoked=revoked)}, as_json, _show_keys)
 
 
 @commands.command()

@@ -17,6 +17,7 @@ class Options(Struct, forbid_unknown_fields=True):
     escalate_budget_s: Annotated[float, Meta(ge=0)] | None = None
     tests: str | tuple[str, ...] | base.CodeTests | None = None
     session: str | None = None
+    tags: dict[str, str] | None = None
 
 
 class Need(Struct, frozen=True):

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from gates.running.chain import Judgement
 from serve_app.cascade.difficulty import Difficulty
 from serve_app.core.call import Call, Reply
+from serve_app.core.origin import Origin
 from serve_app.core.receipt import Receipt, usd
 from serve_app.ledger.records import SideRun
 from serve_app.providers.model import Model
@@ -79,6 +80,11 @@ def of_judgements(judgements: list[Judgement]) -> Attributes:
             "hintgate.risk": shown.risk,
         }
     )
+
+
+def of_origin(origin: Origin) -> Attributes:
+    tags = {f"hintgate.tag.{name}": value for name, value in origin.tags.items()}
+    return _known({"hintgate.user": origin.user, "hintgate.session": origin.session, **tags})
 
 
 def of_receipt(receipt: Receipt) -> Attributes:

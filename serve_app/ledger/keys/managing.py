@@ -133,7 +133,7 @@ class KeyManager:
             raise _conflict("key_in_config", f"The key `{name}` is in the config; remove it there.")
         return self._made_key(key)
 
-    def keys(self, *, with_revoked: bool = False) -> list[Json]:
+    def listing(self, *, with_revoked: bool = False) -> list[Json]:
         with self._store.engine.connect() as connection:
             made = [
                 key for key in changes.latest_of_each(connection) if with_revoked or not key.is_revocation
