@@ -166,6 +166,9 @@ def test_a_ledger_and_spool_of_the_first_format_open_whole(ledger_url, tmp_path,
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
         report = build_report(settings, store, None)
         assert (report["requests"], report["cost_usd"], report["shadow_usd"]) == (3, 0.024, 0.002)
+        whole = {name: report[name] for name in ("requests", "cost_usd", "baseline_usd")}
+        assert build_report(settings, store, None, "key")["groups"] == {"backend": whole}
+        assert build_report(settings, store, None, "user")["groups"] == {"": whole}
         assert queries.find_request(store, "req_2")["receipt"]["attempts"][0]["gate"] == "schema"
         assert read_evidence(store.engine, {"default": "f"})["default"].requests == 2
         assert read_spend(connection, None, 1e9)["backend"].month_usd == pytest.approx(0.024)
