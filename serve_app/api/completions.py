@@ -70,9 +70,11 @@ class Completions:
         route = self._routes.find(request.model, key)
         await vet_schemas(request)
         with await self._accounts.reserve(key, lambda: most_usd(route, request)) as reservation:
-            await self._answer(key, origin, self._situation(route, request), responder, reservation, started)
+            await self._answer(
+                key, origin, self._situation(key, route, request), responder, reservation, started
+            )
 
-    def _situation(self, route: Route, request: Request) -> Situation:
+    def _situation(self, key: Key, route: Route, request: Request) -> Situation:
         policy = route.policy
         return Situation(
             policy,
@@ -81,6 +83,7 @@ class Completions:
             self._accounts.ledger.evidence.get(policy.kind) or Evidence(),
             self._keeper.standings.get(policy.kind),
             named_model=route.pinned,
+            allowed_models=key.settings.models,
             is_switched_off=policy.kind in self._routes.switched_off,
             gates_are_up=self._gates.are_up,
             is_bucket_sampled=self._buckets.takes_this_one(),

@@ -7,11 +7,12 @@ from serve_app.cascade.model_calls import call_for
 from serve_app.cascade.stages import StageLostError, Stages
 from serve_app.core.errors import ApiError
 from serve_app.core.request import Json, Request
+from serve_app.providers.endpoints import ranked
 
 
 async def count_tokens(stages: Stages, route: Route, request: Request) -> Json:
     """The count of the model that the caller would have asked, or else our estimate."""
-    model = route.pinned or route.policy.strong
+    model = ranked(route.pinned or route.policy.strong, request)[0]
     if model.speaks("messages") and not model.cannot_honour(request):
         stage = stages.strong if model.is_strong else stages.cheap
         with suppress(StageLostError):

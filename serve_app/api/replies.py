@@ -12,6 +12,7 @@ from starlette.types import Send
 
 from serve_app.api.stored_ids import Sealer
 from serve_app.core.answer import Completion, Progress
+from serve_app.core.call import place_of
 from serve_app.core.errors import ApiError
 from serve_app.core.receipt import Receipt
 from serve_app.core.request import Json, Request
@@ -88,25 +89,25 @@ class Responder:
             else:
                 await self._write(stream.keep_alive())
 
-    def _sealed(self, parts: list[Json], model: str) -> list[Json]:
-        return self._sealer(parts, model) if self._sealer else parts
+    def _sealed(self, parts: list[Json], place: str) -> list[Json]:
+        return self._sealer(parts, place) if self._sealer else parts
 
     async def progress(self, stretches: list[Progress]) -> None:
         assert self._stream is not None
         if events := [event for stretch in stretches for event in stretch.events]:
-            await self._write(self._stream.write(self._sealed(events, stretches[0].model)))
+            await self._write(self._stream.write(self._sealed(events, stretches[0].place)))
 
     async def answer(self, completion: Completion) -> None:
         assert self.receipt is not None
-        reply, model = reply_of(completion), self.receipt.served_by or ""
+        reply, place = reply_of(completion), place_of(self.receipt.served_by or "", self.receipt.endpoint)
         receipt = msgspec.to_builtins(self.receipt)
         if self._stream is None:
-            await self.json(self._sealed([reply], model)[0] | {"hintgate": receipt})
+            await self.json(self._sealed([reply], place)[0] | {"hintgate": receipt})
             return
         events = completion.events
         if events is None or completion.is_edited:
             events = self._dialect.events_of(reply)
-        await self._write(self._stream.finish(self._sealed(events, model), reply, receipt), more=False)
+        await self._write(self._stream.finish(self._sealed(events, place), reply, receipt), more=False)
 
     async def error(self, error: ApiError) -> None:
         if self._stream and self._has_begun:

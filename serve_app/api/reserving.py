@@ -22,15 +22,24 @@ def _cap(model: Model, request: Request) -> int:
     return min(cap, model.quirks.max_output_tokens or cap)
 
 
-def _call_usd(
-    model: Model, request: Request, *, choices: int = 1, hint_tokens: int = 0, cap: int = 0
-) -> float:
+def _endpoint_usd(model: Model, request: Request, choices: int, hint_tokens: int, cap: int) -> float:
     input_tokens = request.input_tokens + hint_tokens
     tier = request.body.get("service_tier") or model.settings.params.get("service_tier")
     rates = model.prices.rates(input_tokens, "priority" if tier == "priority" else None)
     prompts = 1 if model.quirks.many_choices else choices
     input_usd = prompts * input_tokens * max(rates.input, rates.cache_write)
     return (input_usd + choices * (cap or _cap(model, request)) * rates.output) / 1e6
+
+
+def _call_usd(
+    model: Model, request: Request, *, choices: int = 1, hint_tokens: int = 0, cap: int = 0
+) -> float:
+    """Each endpoint may bill for a call that it then fails to deliver."""
+    return sum(_endpoint_usd(endpoint, request, choices, hint_tokens, cap) for endpoint in model.endpoints)
+
+
+def _fallbacks_usd(model: Model, request: Request) -> float:
+    return sum(_call_usd(other, request, choices=request.choices) for other in model.fallbacks)
 
 
 def _cheap_round_usd(policy: Policy, request: Request, hint_tokens: int = 0) -> float:
@@ -44,10 +53,11 @@ def most_usd(route: Route, request: Request) -> float:
     A shadow or an audit makes only the calls that its request did not, so this covers it too.
     """
     policy = route.policy
-    usd = _call_usd(route.pinned or policy.strong, request, choices=request.choices)
+    direct = route.pinned or policy.strong
+    usd = _call_usd(direct, request, choices=request.choices) + _fallbacks_usd(direct, request)
     if route.pinned or request.options.force_strong or policy.settings.mode == "strong":
         return usd
-    usd += _cheap_round_usd(policy, request)
+    usd += _cheap_round_usd(policy, request) + _fallbacks_usd(policy.cheap, request)
     if policy.settings.hint.enabled and request.choices == 1:
         hint_tokens = math.ceil(_cap(policy.strong, request) * max(*SHARES, policy.settings.hint.share))
         usd += _call_usd(policy.strong, request, cap=hint_tokens)

@@ -31,10 +31,10 @@ _KIND = re.compile("[a-z]{1,12}(?=[-_])")
 
 
 class _Account:
-    """One account at a provider, and the models that are reached through it."""
+    """One account at a provider, and the endpoints of models that are reached through it."""
 
-    def __init__(self, secret: bytes, models: frozenset[str]) -> None:
-        self._secret, self.models = secret, models
+    def __init__(self, secret: bytes, places: frozenset[str]) -> None:
+        self._secret, self.places = secret, places
 
     @cached_property
     def _cipher(self) -> "AESSIV":
@@ -71,18 +71,20 @@ def _not_yours(field: str) -> ApiError:
 class Sealer:
     """For one reply, whole or in events."""
 
-    def __init__(self, key: Key, request: Request, accounts: Mapping[str, _Account]) -> None:
-        self._key, self._accounts = key, accounts
+    def __init__(
+        self, key: Key, request: Request, accounts: Mapping[str, _Account], homes: frozenset[str]
+    ) -> None:
+        self._key, self._accounts, self._homes = key, accounts, homes
         self._is_responses = request.dialect == "responses"
         self._has_references = bool(request.needs)
         self._is_stored = bool(request.body.get("store"))
         self._sealed: dict[str, str] = {}
 
-    def __call__(self, parts: list[Json], model: str) -> list[Json]:
+    def __call__(self, parts: list[Json], place: str) -> list[Json]:
         def seal(field: str, own_id: str) -> str:
             if own_id not in self._sealed:
-                is_open = _is_shared(self._key, own_id)
-                self._sealed[own_id] = own_id if is_open else self._accounts[model].sealed(self._key, own_id)
+                is_open = place in self._homes and _is_shared(self._key, own_id)
+                self._sealed[own_id] = own_id if is_open else self._accounts[place].sealed(self._key, own_id)
             return self._sealed[own_id]
 
         for part in parts if self._is_responses else ():
@@ -102,25 +104,29 @@ class StoredIds:
     def __init__(self, models: Mapping[str, Model], fallback_secret: str) -> None:
         """`fallback_secret` stands in for the key of a provider that takes none."""
         names: dict[bytes, list[str]] = {}
-        for name, model in models.items():
+        for model in (endpoint for whole in models.values() for endpoint in whole.endpoints):
             secret = os.environ.get(model.settings.key_variable or "", "").strip() or fallback_secret
             host = urlsplit(model.settings.base_url or "").netloc
-            names.setdefault(sha512(f"hintgate ids {host} {secret}".encode()).digest(), []).append(name)
+            names.setdefault(sha512(f"hintgate ids {host} {secret}".encode()).digest(), []).append(
+                model.place
+            )
         self._accounts = [_Account(secret, frozenset(sharing)) for secret, sharing in names.items()]
-        self._by_model = {name: account for account in self._accounts for name in account.models}
+        self._by_place = {place: account for account in self._accounts for place in account.places}
+        self._homes = frozenset(model.endpoints[0].place for model in models.values())
+        """An id that is not encrypted cannot say where it is stored, so it goes to a first endpoint."""
 
     def sealer(self, key: Key, request: Request) -> Sealer | None:
         """None if the reply can hold no id of anything stored."""
         may_store = request.dialect == "responses" and request.body.get("store") is not False
-        return Sealer(key, request, self._by_model) if may_store or request.needs else None
+        return Sealer(key, request, self._by_place, self._homes) if may_store or request.needs else None
 
-    def _open(self, key: Key, field: str, given: str) -> tuple[str, frozenset[str] | None]:
-        """The provider's own id, and the models that can reach it if that is known."""
+    def _open(self, key: Key, field: str, given: str) -> tuple[str, frozenset[str]]:
+        """The provider's own id, and the places that can reach it."""
         for account in self._accounts if _MARK in given else ():
             if own_id := account.opened(key, given):
-                return own_id, account.models
+                return own_id, account.places
         if _MARK not in given and _is_shared(key, given):
-            return given, None
+            return given, self._homes
         raise _not_yours(field)
 
     def opened(self, key: Key, request: Request) -> Request:
@@ -133,8 +139,8 @@ class StoredIds:
         )
 
         def reference(field: str, given: str) -> str:
-            own_id, models = self._open(key, field, given)
-            needs[Need(field, dialects, models=models)] = None
+            own_id, places = self._open(key, field, given)
+            needs[Need(field, dialects, places=places)] = None
             return own_id
 
         with blaming_the_request():

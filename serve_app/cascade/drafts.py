@@ -1,5 +1,6 @@
 """A model call while its request is still under way."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gates.base import Answer
@@ -14,7 +15,7 @@ UNGATED = Judgement(reason="the gates could not be reached", binding=True)
 
 @dataclass(slots=True)
 class Draft:
-    """One call, its reply and the gates' verdict. Once the request ends, it becomes an `Attempt`."""
+    """A call, its reply and the gates' verdict. Once the request ends, it becomes an `Attempt`."""
 
     model: Model
     call: Call
@@ -26,6 +27,13 @@ class Draft:
     sent: bool = False
     """Whether some of it has already reached the caller."""
     duration_s: float = 0
+    failed_before: tuple[Attempt, ...] = ()
+    """The same call at other endpoints, or to the models that this one stands in for."""
+    fallback_for: Model | None = None
+
+    @property
+    def endpoint(self) -> Model:
+        return next(each for each in self.model.endpoints if each.endpoint == self.call.endpoint)
 
     @property
     def failure(self) -> Failure | None:
@@ -43,9 +51,9 @@ class Draft:
     def refused(self) -> bool:
         return self.judgement is not None and self.judgement.gate is not None
 
-    def attempt(self) -> Attempt:
+    def attempts(self) -> tuple[Attempt, ...]:
         verdict = self.judgement or Judgement()
-        return Attempt(
+        own = Attempt(
             self.call.stage,
             self.model.name,
             usd(self.reply.cost_usd),
@@ -57,4 +65,11 @@ class Draft:
             self.failure.code if self.failure else "ungated" if verdict is UNGATED else None,
             self.call.hint,
             self.reply.changes,
+            endpoint=self.call.endpoint,
+            fallback_for=self.fallback_for.name if self.fallback_for else None,
         )
+        return (*self.failed_before, own)
+
+
+def attempts_of(drafts: Iterable[Draft]) -> tuple[Attempt, ...]:
+    return tuple(attempt for draft in drafts for attempt in draft.attempts())

@@ -2,22 +2,26 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from random import Random
 from typing import Any
 
 from gates.running.chain import Judgement
-from serve_app.cascade.drafts import Draft
+from serve_app.cascade.drafts import Draft, attempts_of
 from serve_app.cascade.relay import OpeningRefusedError, Outlet, Relay
 from serve_app.cascade.stages import StageLostError, Stages
+from serve_app.core.answer import OnProgress, Progress
 from serve_app.core.call import Call, Failure, Stage
 from serve_app.core.receipt import Attempt
 from serve_app.core.request import Request
+from serve_app.providers import endpoints
 from serve_app.providers.failures import FAILED_GENERATIONS
+from serve_app.providers.health import Watch
 from serve_app.providers.model import Model
 
 OnCall = Callable[[tuple[Attempt, ...]], None]
 """Told before each call of every attempt so far, with those in flight estimated."""
+Fallbacks = Callable[[Stage, Model], Iterable[Model]]
 
 _UNSENT = Failure("unavailable", 499, "cancelled", "The caller left.")
 _CANCELLED = Failure("unavailable", 499, "cancelled", "The caller left.", billed=True)
@@ -27,13 +31,15 @@ _REPLICA_LOST = Failure(
 )
 _NO_REPLICA = Failure("unavailable", 503, "no_replica", "The model's stage has no replica.")
 _AS_ASKED = frozenset(Call.__struct_fields__) & frozenset(Request.__struct_fields__) - {"model"}
+_CAN_ESCALATE = ("cheap", "sample", "retry")
 _FIRST_BACKOFF_S = 0.25
 _LONGEST_WAIT_S = 2
 
 
-def call_for(request: Request, stage: Stage, model: Model, **changes: Any) -> Call:
-    as_asked = {name: getattr(request, name) for name in _AS_ASKED}
-    return Call(stage=stage, model=model.name, settings=model.settings_json, **as_asked | changes)
+def call_for(request: Request, stage: Stage, at: Model, **changes: Any) -> Call:
+    """`at` is one of a model's endpoints."""
+    fields = {name: getattr(request, name) for name in _AS_ASKED} | changes
+    return Call(stage=stage, model=at.name, endpoint=at.endpoint, settings=at.settings_json, **fields)
 
 
 def _refusal(model: Model, name: str) -> Failure:
@@ -41,52 +47,110 @@ def _refusal(model: Model, name: str) -> Failure:
     return Failure("caller", 400, "unsupported_parameter", message, name)
 
 
+def _watched(relay: Relay, watch: Watch) -> OnProgress:
+    def on_progress(progress: Progress) -> Awaitable[None]:
+        if progress.has_content:
+            watch.heard()
+        return relay(progress)
+
+    return on_progress
+
+
+def _may_move_on(draft: Draft) -> bool:
+    """Whether to ask elsewhere. No other endpoint would help with a lost replica or a caller's mistake."""
+    failure = draft.failure
+    is_the_providers = failure not in (_REPLICA_LOST, _NO_REPLICA)
+    return failure is not None and failure.fault == "unavailable" and is_the_providers and not draft.sent
+
+
 class ModelCalls:
     def __init__(
-        self, stages: Stages, request: Request, drafts: list[Draft], on_call: OnCall | None, *, can_wait: bool
+        self,
+        stages: Stages,
+        request: Request,
+        drafts: list[Draft],
+        on_call: OnCall | None,
+        *,
+        can_wait: bool,
+        fallbacks: Fallbacks | None = None,
     ) -> None:
         self._can_wait = can_wait
         self._stages = stages
         self._request = request
         self._drafts = drafts
         self._on_call = on_call
+        self._fallbacks = fallbacks
 
     async def ask(self, stage: Stage, model: Model, relay: Relay | None = None, **changes: Any) -> Draft:
-        """`changes` are fields of `Call` that differ from the request's."""
-        call = call_for(
-            self._request, stage, model, live=relay is not None, can_wait=self._can_wait, **changes
-        )
-        if name := model.cannot_honour(self._request):
-            self._drafts.append(Draft(model, call, model.failed(_refusal(model, name), call)))
-            return self._drafts[-1]
-        self._drafts.append(draft := Draft(model, call, model.failed(_CANCELLED, call)))
-        is_strong = stage in ("hint", "strong", "judge") or (stage == "pinned" and model.is_strong)
+        """Asks each endpoint and then each fallback, until one answers.
+
+        `changes` are fields of `Call` that differ from the request's.
+        """
+        changes |= {"live": relay is not None, "can_wait": self._can_wait}
+        position, draft = len(self._drafts), None
+        for asked, endpoint, why_not in self._turns(stage, model):
+            call = call_for(self._request, stage, endpoint, **changes)
+            draft = Draft(
+                asked,
+                call,
+                endpoint.failed(why_not or _CANCELLED, call),
+                failed_before=draft.attempts() if draft else (),
+                fallback_for=None if asked is model else model,
+            )
+            self._drafts[position : position + 1] = [draft]
+            if not why_not:
+                await self._send(draft, relay)
+            if not _may_move_on(draft):
+                break
+            if relay:
+                relay.start_over()
+        assert draft is not None
+        return draft
+
+    def _turns(self, stage: Stage, model: Model) -> Iterator[tuple[Model, Model, Failure | None]]:
+        """Each model with each endpoint to ask. A model with none to ask comes once, with the reason."""
+        request = self._request
+        if name := model.cannot_honour(request):
+            yield model, model.endpoints[0], _refusal(model, name)
+            return
+        models = [model, *(self._fallbacks(stage, model) if model.fallbacks and self._fallbacks else ())]
+        for asked in models:
+            is_last_hope, endpoint = asked is models[-1] and stage not in _CAN_ESCALATE, None
+            for endpoint in endpoints.to_try(asked, request, is_last_hope=is_last_hope):
+                yield asked, endpoint, None
+            if endpoint is None:
+                yield asked, *endpoints.passed_over(asked, request)
+
+    async def _send(self, draft: Draft, relay: Relay | None) -> None:
+        model, endpoint, call = draft.model, draft.endpoint, draft.call
+        is_strong = call.stage in ("hint", "strong", "judge") or (call.stage == "pinned" and model.is_strong)
         send = self._stages.strong if is_strong else self._stages.cheap
-        started, reply, failure = time.monotonic(), None, _UNSENT
-
-        def on_sent() -> None:
-            nonlocal failure
-            failure = _CANCELLED
-
+        has_a_stand_in = len(model.endpoints) > 1 or bool(model.fallbacks)
+        watch = Watch(endpoint.health, call, has_a_stand_in=has_a_stand_in)
+        started, reply, failure = time.monotonic(), None, None
         try:
             if self._on_call:
-                self._on_call(tuple(each.attempt() for each in self._drafts))
-            reply = await send(call, relay, on_sent)
+                self._on_call(attempts_of(self._drafts))
+            reply = await send(call, relay and _watched(relay, watch), watch.sent)
         except OpeningRefusedError as refusal:
             failure, draft.judgement = _STOPPED, refusal.judgement
         except StageLostError as lost:
             failure = _REPLICA_LOST if lost.begun else _NO_REPLICA
         finally:
             draft.duration_s = time.monotonic() - started
-            so_far: tuple[Any, ...] = (relay.usage, relay.written_tokens) if relay else ()
-            draft.reply = reply or model.failed(failure, call, draft.duration_s, *so_far)
             draft.sent = bool(relay and relay.is_released)
+            if reply:
+                watch.ended(reply.failure)
+            else:
+                watch.abandoned()
+            failure = failure or (_CANCELLED if watch.was_sent else _UNSENT)
+            so_far: tuple[Any, ...] = (relay.usage, relay.written_tokens) if relay else ()
+            draft.reply = reply or endpoint.failed(failure, call, draft.duration_s, *so_far)
         draft.completion = draft.reply.completion
         if relay and draft.completion:
             draft.completion = relay.with_unsent(draft.completion)
         if draft.failure and (gate := FAILED_GENERATIONS.get(draft.failure.code)):
             draft.judgement = Judgement(gate, "the provider refused its model's output")
-        return draft
 
     async def ask_until_answered(
         self, stage: Stage, model: Model, outlet: Outlet | None, random: Random, retries: int

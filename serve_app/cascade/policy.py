@@ -13,6 +13,17 @@ from serve_app.config.settings import KindSettings, Settings
 from serve_app.core.errors import UserError
 from serve_app.providers.model import Model
 
+_LEAVE_ANSWERS_ALONE = {
+    "api_key_env",
+    "price",
+    "timeout_s",
+    "retries",
+    "endpoints",
+    "fallback",
+    "name",
+    "weight",
+}
+
 
 class Policy:
     def __init__(self, kind: str, settings: KindSettings, models: Mapping[str, Model]) -> None:
@@ -54,16 +65,30 @@ def _digest(settings: list[Any]) -> str:
 
 
 def _identity(model: Model) -> list[Any]:
-    """The settings that can change a model's answers."""
-    own = model.settings.model_dump(
-        exclude={"api_key_env", "price", "timeout_s", "retries"}, exclude_defaults=True
+    """The settings that can change a model's answers.
+
+    Its endpoints are one model by the config's word, so one speaks for all: that which overrides
+    none of these settings, or else the first.
+    """
+    shared, *endpoints = (
+        each.settings.model_dump(exclude=_LEAVE_ANSWERS_ALONE, exclude_defaults=True)
+        for each in (model, *model.endpoints)
     )
+    own = shared if shared in endpoints else endpoints[0]
     return [own.pop("api"), own.pop("model"), *([own] if own else [])]
 
 
 def models_of(settings: Settings) -> dict[str, Model]:
     strong = {kind.strong for kind in settings.kinds.values()}
-    return {name: Model(name, model, is_strong=name in strong) for name, model in settings.models.items()}
+    models = {name: Model(name, model, is_strong=name in strong) for name, model in settings.models.items()}
+    for model in models.values():
+        names = list(dict.fromkeys(model.settings.fallback))
+        for name in names:  # It grows as it is read.
+            names += [
+                further for further in dict.fromkeys(models[name].settings.fallback) if further not in names
+            ]
+        model.fallbacks = tuple(models[name] for name in names)
+    return models
 
 
 def kind_in(settings: Settings, kind: str) -> KindSettings:

@@ -28,6 +28,10 @@ class Relay:
         self._outlet = outlet
         self._hold_chars = hold_chars
         self._check_opening = check_opening
+        self.start_over()
+
+    def start_over(self) -> None:
+        """Drops what a call that failed had written, none of which was released."""
         self._held: list[Progress] = []
         self._opening = ""
         self._holds_call = False

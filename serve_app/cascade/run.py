@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from gates.running.chain import Judgement
@@ -29,7 +30,12 @@ class Run:
         self._situation = situation
         self._policy, self._request = situation.policy, situation.request
         self.models = ModelCalls(
-            stages, self._request, situation.drafts, on_call, can_wait=situation.can_wait
+            stages,
+            self._request,
+            situation.drafts,
+            on_call,
+            can_wait=situation.can_wait,
+            fallbacks=partial(planner.fallbacks, situation),
         )
         self.gates = GateCalls(stages.gates, self._policy, self._request)
         self._bucketer = stages.bucketer

@@ -15,7 +15,7 @@ def _files_of(config: Path) -> Iterator[Path]:
     yield config
     settings = settings_in(whole := read_yaml(config), config.parent)
     yield from weight_files(application_in(whole)["args"], config.parent)
-    yield from (Path(model.pairs) for model in settings.models.values() if model.pairs)
+    yield from (Path(model.pairs) for _, model in settings.places() if model.pairs)
     with suppress(UserError):  # Most commands need no ledger, and its variable may not be set.
         url, spool = locate(settings.ledger)
         yield from spool.rglob("*")

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -132,7 +133,8 @@ def parse_settings(args: dict[str, Any], *also_in: Path) -> Settings:
                 return settings
     except ValueError as error:
         lines = describe(error)
-    # Every kind inherits the default's mistakes.
+    # Every endpoint inherits its model's mistakes, and every kind the default's.
+    lines = [x for x in lines if (own := re.sub(r"\.endpoints\.\d+", "", x)) == x or own not in lines]
     prefix = "kinds.default."
     inherited = tuple("." + line.removeprefix(prefix) for line in lines if line.startswith(prefix))
     raise UserError("\n".join(x for x in lines if x.startswith(prefix) or not x.endswith(inherited)))

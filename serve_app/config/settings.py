@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -33,6 +34,7 @@ _ROUTE = re.compile(
     r"|(?<=/v1)/models|(?<=/api)/generate|/models/[^/]+:\w*generateContent)/*$"
 )
 _AUTO_AUDIT_SHARE = 0.02
+_OF_THE_WHOLE_MODEL = ("endpoints", "fallback", "retries")
 
 
 def _like(pattern: str, wanted: str) -> AfterValidator:
@@ -80,6 +82,13 @@ class Price(Section):
     cache_write_1h: Amount | None = None
 
 
+def merged(base: Any, override: Any) -> Any:
+    """Maps merge; everything else replaces."""
+    if isinstance(base, dict) and isinstance(override, dict):
+        return base | {name: merged(base.get(name), value) for name, value in override.items()}
+    return override
+
+
 class ModelSettings(Section):
     api: Literal["openai", "openai_responses", "anthropic", "embedded", "recorded"]
     model: str = Field(min_length=1)
@@ -95,6 +104,26 @@ class ModelSettings(Section):
     quantization: str = "Q8_0"
     pairs: str | None = None
     side: Literal["cheap", "strong", "sample"] = "strong"
+    endpoints: tuple["EndpointSettings", ...] = ()
+    fallback: tuple[str, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _hand_down(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and isinstance(entries := given.get("endpoints"), list)):
+            return given
+        shared = {name: value for name, value in given.items() if name not in _OF_THE_WHOLE_MODEL}
+        return given | {"endpoints": [merged(shared, entry) for entry in entries]}
+
+    @field_validator("endpoints")
+    @classmethod
+    def _distinct(cls, endpoints: tuple["EndpointSettings", ...]) -> tuple["EndpointSettings", ...]:
+        names = [endpoint.name for endpoint in endpoints if endpoint.name]
+        if not endpoints:
+            raise ValueError("must list at least one")
+        if len(set(names)) < len(names):
+            raise ValueError("two have the same `name`")
+        return endpoints
 
     @property
     def key_variable(self) -> str | None:
@@ -104,11 +133,28 @@ class ModelSettings(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
+        if "endpoints" in self.model_fields_set:  # Each of them has to be complete.
+            return self
         if (self.api == "recorded") != (self.pairs is not None):
             raise ValueError("`pairs` goes with `api: recorded`, and only with it")
         if self.server not in (None, "openai", "anthropic", "embedded") and not self.base_url:
             raise ValueError(f"`server: {self.server}` needs a `base_url`")
         return self
+
+
+class EndpointSettings(ModelSettings):
+    """One place where a model lives: the model's settings, with the entry's own over them."""
+
+    name: Name | None = None
+    weight: PositiveFloat = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _hand_down(cls, given: Any) -> Any:
+        for name in _OF_THE_WHOLE_MODEL:
+            if isinstance(given, dict) and name in given:
+                raise ValueError(f"`{name}` belongs to the model, not to one endpoint")
+        return given
 
 
 class HintSettings(Section):
@@ -251,13 +297,6 @@ class Limits(Section):
     side_runs: NonNegativeInt = 256
 
 
-def merged(base: Any, override: Any) -> Any:
-    """Maps merge; everything else replaces."""
-    if isinstance(base, dict) and isinstance(override, dict):
-        return base | {name: merged(base.get(name), value) for name, value in override.items()}
-    return override
-
-
 class Settings(Section):
     models: dict[Name, ModelSettings]
     kinds: dict[Name, KindSettings]
@@ -276,8 +315,18 @@ class Settings(Section):
             raise ValueError("needs a kind named `default`")
         return {name: merged(kinds["default"], {} if own is None else own) for name, own in kinds.items()}
 
+    def places(self) -> Iterator[tuple[str, ModelSettings]]:
+        """Each endpoint, and each model that lists none, with the path to its settings."""
+        for name, model in self.models.items():
+            if not model.endpoints:
+                yield f"models.{name}", model
+            for position, endpoint in enumerate(model.endpoints):
+                yield f"models.{name}.endpoints.{position}", endpoint
+
     def _references(self) -> Iterator[tuple[str, str, str]]:
         """Each setting that names something: its place, the name, and the section that must have it."""
+        for name, own in self.models.items():
+            yield from ((f"models.{name}.fallback", other, "models") for other in own.fallback)
         for name, kind in self.kinds.items():
             yield f"kinds.{name}.cheap", kind.cheap, "models"
             yield f"kinds.{name}.strong", kind.strong, "models"
@@ -321,6 +370,11 @@ class Settings(Section):
     def _consistent(self) -> Self:
         for mistake in self._mistakes():
             raise ValueError(mistake)
+        try:
+            TopologicalSorter({name: model.fallback for name, model in self.models.items()}).prepare()
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            raise ValueError(f"models.{cycle[0]}.fallback: is a cycle: {' -> '.join(cycle)}") from None
         if not self.keys and not self.allow_anonymous:
             raise ValueError("keys: add a caller's key, or set `allow_anonymous: true`")
         return self

@@ -43,8 +43,8 @@ class Progress(Struct, frozen=True):
     """An estimate, for the whole stream so far."""
     usage: Usage | None
     """What the provider has reported so far."""
-    model: str = ""
-    """The writer's name in the config."""
+    place: str = ""
+    """The model and endpoint that wrote it."""
 
 
 OnProgress = Callable[[Progress], Awaitable[None]]

@@ -12,6 +12,11 @@ Stage = Literal["cheap", "sample", "hint", "retry", "strong", "pinned", "judge"]
 Form = Literal["text", "prefill"]
 
 
+def place_of(model: str, endpoint: str | None) -> str:
+    """One name for a model at one of its endpoints."""
+    return f"{model} at {endpoint}" if endpoint else model
+
+
 class HintChoice(Struct, frozen=True):
     form: Form
     share: float
@@ -23,6 +28,8 @@ class Call(Struct, frozen=True, kw_only=True):
     stage: Stage
     model: str
     """Its name in the config."""
+    endpoint: str | None = None
+    """If the model lists endpoints, the name of the one to ask."""
     settings: str
     """Its settings as JSON, so that old and new replicas agree on them during a rollout."""
     dialect: DialectName

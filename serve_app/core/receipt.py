@@ -31,6 +31,9 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     hint: HintChoice | None = None
     changes: tuple[str, ...] = ()
     """The names of what the request lost, or had changed, to suit the model."""
+    endpoint: str | None = None
+    fallback_for: str | None = None
+    """The model in whose place this one was asked."""
 
 
 class Receipt(Struct, frozen=True, omit_defaults=True):
@@ -48,6 +51,8 @@ class Receipt(Struct, frozen=True, omit_defaults=True):
     """Why the first call went where it did."""
     hint_decision: str | None = None
     risk: float | None = None
+    endpoint: str | None = None
+    """Where `served_by` answered."""
 
     def attempt(self, stage: Stage) -> Attempt | None:
         """The last attempt of a stage."""

@@ -29,8 +29,8 @@ class Need(Struct, frozen=True):
     """A model must speak one of these."""
     server: str | None = None
     """The only server that honours it."""
-    models: frozenset[str] | None = None
-    """For something stored, the models whose account with their provider holds it."""
+    places: frozenset[str] | None = None
+    """For something stored, the places (see `place_of`) whose account with their provider holds it."""
 
     @property
     def has_effects(self) -> bool:

@@ -54,7 +54,7 @@ def build_graph(args: dict[str, Any]) -> serve.Application:
         print(f"hintgate cannot start; nothing is served.\n{error}", file=sys.stderr, flush=True)
         raise
 
-    models = models_of(settings).values()
+    models = [endpoint for model in models_of(settings).values() for endpoint in model.endpoints]
     cheap_names = {kind.cheap for kind in settings.kinds.values()}
     cheap = [(m.name, m.settings_json) for m in models if m.name in cheap_names or not m.is_strong]
     strong = [(m.name, m.settings_json) for m in models if m.is_strong]

@@ -14,7 +14,7 @@ from serve_app.providers.model import Model
 
 
 def _secret_problems(settings: Settings) -> Iterator[str]:
-    needed = {f"models.{n}.api_key_env": model.key_variable for n, model in settings.models.items()}
+    needed = {f"{path}.api_key_env": model.key_variable for path, model in settings.places()}
     needed |= {f"keys.{n}.key_env": k.key_env for n, k in settings.keys.items() if not k.optional}
     for place, variable in needed.items():
         if variable is None:
@@ -29,15 +29,15 @@ def _secret_problems(settings: Settings) -> Iterator[str]:
 
 
 def _model_problems(settings: Settings) -> Iterator[str]:
-    for name, model in settings.models.items():
+    for path, model in settings.places():
         try:
-            Model(name, model)
+            Model(path, model, path=path)
         except UserError as error:
             yield str(error)
         if model.api == "embedded" and not find_spec("mistralrs"):
-            yield f"models.{name}.api: `embedded` {needs_extra('local')}"
+            yield f"{path}.api: `embedded` {needs_extra('local')}"
         if model.pairs and not Path(model.pairs).is_file():
-            yield f"models.{name}.pairs: no such file: {model.pairs}"
+            yield f"{path}.pairs: no such file: {model.pairs}"
 
 
 def _gate_problems(settings: Settings) -> Iterator[str]:
@@ -68,16 +68,16 @@ def preflight_models(settings: Settings, names: set[str]) -> None:
 
 
 def guessed_prices(settings: Settings) -> Iterator[str]:
-    for name, model in settings.models.items():
-        if Model(name, model).prices.are_guessed:
+    for path, model in settings.places():
+        if Model(path, model, path=path).prices.are_guessed:
             yield (
-                f"models.{name}.price: hosts differ in what they charge for `{model.model}`. "
+                f"{path}.price: hosts differ in what they charge for `{model.model}`. "
                 "Give this one's price; until then its costs are flagged `estimated`."
             )
 
 
 def download_models(settings: Settings) -> None:
-    for model in settings.models.values():
+    for _, model in settings.places():
         if model.api == "embedded":
             from serve_app.providers.embedded import download
 

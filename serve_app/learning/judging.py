@@ -9,7 +9,7 @@ from gates.base import Answer, ToolCall
 from gates.comparing import agree
 from gates.reading import json_text
 from gates.running.chain import without_thinking
-from serve_app.cascade.drafts import Draft
+from serve_app.cascade.drafts import Draft, attempts_of
 from serve_app.cascade.model_calls import ModelCalls, OnCall
 from serve_app.cascade.stages import Stages
 from serve_app.core.errors import ApiError, blaming_the_request
@@ -65,7 +65,7 @@ class Judge:
         self._on_call = on_call
 
     def attempts(self) -> tuple[Attempt, ...]:
-        return tuple(draft.attempt() for draft in self.drafts)
+        return attempts_of(self.drafts)
 
     def question(self, first: Answer, second: Answer) -> Request:
         # The judge reads the prompt too, so it is held to the same region.

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec.structs import replace
 
 from serve_app.cascade.accounting import receipt_of
-from serve_app.cascade.drafts import Draft
+from serve_app.cascade.drafts import Draft, attempts_of
 from serve_app.cascade.flow import Result, cascade
 from serve_app.cascade.model_calls import OnCall
 from serve_app.cascade.planner import Plan, Situation
@@ -40,7 +40,7 @@ def purpose_of(served: Situation) -> Purpose:
 
 def _list_price_usd(draft: Draft) -> float:
     """Side runs may be billed at a cheaper tier than a caller's own call would be."""
-    return draft.model.prices.cost_usd(draft.reply.usage) if draft.call.can_wait else draft.reply.cost_usd
+    return draft.endpoint.prices.cost_usd(draft.reply.usage) if draft.call.can_wait else draft.reply.cost_usd
 
 
 class Comparison:
@@ -65,7 +65,7 @@ class Comparison:
         )
 
     def attempts(self) -> tuple[Attempt, ...]:
-        return tuple(draft.attempt() for draft in self._own.drafts)
+        return attempts_of(self._own.drafts)
 
     async def findings(self, result: Result) -> Findings:
         if purpose_of(self._served) == "shadow":

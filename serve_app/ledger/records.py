@@ -101,7 +101,9 @@ def unanswered(receipt: Receipt, attempts: tuple[Attempt, ...]) -> Receipt:
         served_by=None,
         attempts=attempts,
         cost_usd=usd(sum(attempt.cost_usd for attempt in attempts)),
-        baseline_usd=usd(sum(a.cost_usd for a in attempts if a.stage in ("strong", "pinned"))),
+        baseline_usd=usd(
+            sum(a.cost_usd for a in attempts if a.stage in ("strong", "pinned") and not a.fallback_for)
+        ),
         estimated=any(attempt.estimated for attempt in attempts),
     )
 

@@ -21,15 +21,12 @@ from serve_app.dialects.reading import DIALECTS
 from serve_app.providers import failures
 from serve_app.providers.base import provider_for
 from serve_app.providers.billing import bill
-from serve_app.providers.breaker import Breaker
 from serve_app.providers.fitting import Fitted, fit, takes_many_choices
 from serve_app.providers.model import Model
 from serve_app.providers.transcript import Transcript
 
-_HAVE_A_FALLBACK = ("cheap", "sample", "retry")
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _FAILURES = (ProviderError, ApiError, TimeoutError, *_MALFORMED)
-_LONGEST_PROBE_S = 30
 _LONGEST_COUNT_S = 10
 
 
@@ -91,22 +88,15 @@ class ModelClient:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.provider = provider_for(model)
-        self._breaker = Breaker(failures_to_open=5, cooldown_s=5)
 
     async def call(self, call: Call, on_progress: OnProgress | None = None) -> Reply:
         """The answer and its progress are in the caller's dialect, whatever the provider's."""
         if call.counts_only:
             return await self._count(call)
-        probe_s = min(self.model.settings.timeout_s, _LONGEST_PROBE_S)
-        if call.stage in _HAVE_A_FALLBACK and not self._breaker.allows(probe_s):
-            return self.model.failed(failures.CIRCUIT_OPEN, call)
         if call.choices > 1 and not takes_many_choices(self.model, call):
             single = replace(call, choices=1)
-            reply = _as_one(await asyncio.gather(*(self._once(single, None) for _ in range(call.choices))))
-        else:
-            reply = await self._once(call, on_progress)
-        self._breaker.record(alive=not (reply.failure and failures.suggests_outage(reply.failure)))
-        return reply
+            return _as_one(await asyncio.gather(*(self._once(single, None) for _ in range(call.choices))))
+        return await self._once(call, on_progress)
 
     async def _count(self, call: Call) -> Reply:
         try:

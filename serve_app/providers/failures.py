@@ -37,12 +37,15 @@ BROKEN_OFF = Failure(
 )
 UNREADABLE = Failure("unavailable", 502, "unreadable", "The model's reply could not be read.", billed=True)
 ENDED_IN_ERROR = Failure("generation", 502, "generation_failed", "The provider discarded its model's answer.")
+TOLD_TO_WAIT = Failure(
+    "unavailable", 429, "retry_after", "The provider has asked for a pause.", temporary=True
+)
 CIRCUIT_OPEN = Failure("unavailable", 503, "circuit_open", "The model has been failing.")
 
 
 def suggests_outage(failure: Failure) -> bool:
     """A server that refuses a request, or begins an answer, is alive."""
-    return failure is TIMED_OUT or (failure.temporary and failure.status >= 500 and not failure.billed)
+    return failure == TIMED_OUT or (failure.temporary and failure.status >= 500 and not failure.billed)
 
 
 def refuses_reasoning(failure: Failure) -> bool:

@@ -1,35 +1,84 @@
 """A configured model with its quirks and prices resolved."""
 
+from collections.abc import Iterator, Sequence
+from itertools import count
+from urllib.parse import urlsplit
+
 from msgspec.structs import replace
 
-from serve_app.config.settings import ModelSettings
-from serve_app.core.call import Call, Failure, Reply
+from serve_app.config.settings import EndpointSettings, ModelSettings
+from serve_app.core.call import Call, Failure, Reply, place_of
 from serve_app.core.errors import UserError
 from serve_app.core.request import DialectName, Request
 from serve_app.core.usage import TYPICAL_OUTPUT_TOKENS, Usage
+from serve_app.providers.health import Health
 from serve_app.providers.prices import Prices
 from serve_app.providers.quirks import quirks_of, server_of
 
 _TYPICAL_TOKENS_PER_S = 60
 _DIALECTS: dict[str, DialectName] = {"anthropic": "messages", "openai_responses": "responses"}
+_ONLY_FOR_THE_ROUTER = {"name", "weight", "endpoints", "fallback"}
+
+
+def _if_all(objections: Iterator[str | None]) -> str | None:
+    """The first, if every endpoint has one."""
+    first = next(objections)
+    return first if all(objections) else None
+
+
+def _endpoint_names(endpoints: Sequence[EndpointSettings]) -> Iterator[str]:
+    """Its own name, or else its host, which is the only part of an address that can hold no secret."""
+    taken = {endpoint.name for endpoint in endpoints}
+    for endpoint in endpoints:
+        host = urlsplit(endpoint.base_url or "").netloc or endpoint.api
+        numbered = (f"{host}-{number}" if number > 1 else host for number in count(1))
+        taken.add(name := endpoint.name or next(name for name in numbered if name not in taken))
+        yield name
 
 
 class Model:
-    def __init__(self, name: str, settings: ModelSettings, *, is_strong: bool = False) -> None:
+    """A model, or one of its endpoints. A model that lists some has the quirks and prices of the first."""
+
+    def __init__(
+        self,
+        name: str,
+        settings: ModelSettings,
+        *,
+        is_strong: bool = False,
+        endpoint: str | None = None,
+        path: str | None = None,
+    ) -> None:
+        """`path` is where its settings stand in the config."""
         self.name = name
+        self.endpoint = endpoint
+        self.place = place_of(name, endpoint)
+        self.path = path or f"models.{name}"
         self.is_strong = is_strong
         """Whether any kind escalates to it, which decides the stage that runs it when pinned."""
         self.settings = settings
-        self.settings_json = settings.model_dump_json(exclude_unset=True)
-        self.dialect = _DIALECTS.get(settings.api, "chat")
-        self.server = settings.server or server_of(settings.api, settings.base_url)
-        known_as = settings.base_model or settings.model
-        self.quirks = quirks_of(self.server, known_as, settings.quirks)
+        self.settings_json = settings.model_dump_json(exclude_unset=True, exclude=_ONLY_FOR_THE_ROUTER)
+        self.weight = settings.weight if isinstance(settings, EndpointSettings) else 1
+        self.endpoints: tuple[Model, ...] = tuple(
+            Model(name, own, is_strong=is_strong, endpoint=called, path=f"{self.path}.endpoints.{position}")
+            for position, (own, called) in enumerate(
+                zip(settings.endpoints, _endpoint_names(settings.endpoints), strict=True)
+            )
+        ) or (self,)
+        self.fallbacks: tuple[Model, ...] = ()
+        """Those that it lists, and then theirs."""
+        self.health = Health()
+        """As this process has seen it."""
+
+        first = self.endpoints[0].settings
+        self.dialect = _DIALECTS.get(first.api, "chat")
+        self.server = first.server or server_of(first.api, first.base_url)
+        self.known_as = first.base_model or first.model
+        self.quirks = quirks_of(self.server, self.known_as, first.quirks)
         try:
-            self.prices = Prices(known_as, self.server, settings.price, settings.base_url)
+            self.prices = Prices(self.known_as, self.server, first.price, first.base_url)
         except LookupError:
             raise UserError(
-                f"models.{name}.price: no price is known for `{known_as}`; "
+                f"{self.path}.price: no price is known for `{self.known_as}`; "
                 "give `{input: ..., output: ...}` in USD per million tokens (zero is fine)"
             ) from None
 
@@ -49,8 +98,10 @@ class Model:
 
     def cannot_honour(self, request: Request) -> str | None:
         """The name of something in the request that rules out even asking this model."""
+        if self.settings.endpoints:
+            return _if_all(endpoint.cannot_honour(request) for endpoint in self.endpoints)
         for need in request.needs:
-            is_elsewhere = need.models is not None and self.name not in need.models
+            is_elsewhere = need.places is not None and self.place not in need.places
             if (
                 is_elsewhere
                 or need.server not in (None, self.server)
@@ -61,6 +112,8 @@ class Model:
 
     def lacks(self, request: Request) -> str | None:
         """What the request needs that this model is known not to have."""
+        if self.settings.endpoints:
+            return _if_all(endpoint.lacks(request) for endpoint in self.endpoints)
         if name := self.cannot_honour(request):
             return f"cannot honour `{name}`"
         if request.has_attachments and not self.quirks.vision:

@@ -1,7 +1,7 @@
 """Following one reply as it arrives."""
 
 from serve_app.core.answer import Progress
-from serve_app.core.call import Call
+from serve_app.core.call import Call, place_of
 from serve_app.core.request import Json
 from serve_app.core.usage import BYTES_PER_TOKEN, Usage
 from serve_app.dialects.base import Said
@@ -69,7 +69,7 @@ class Transcript:
             said.has_call,
             self.written_tokens,
             self.usage,
-            self._call.model,
+            place_of(self._call.model, self._call.endpoint),
         )
 
     def whole(self) -> Json | None:

@@ -36,6 +36,7 @@ def of_call(call: Call) -> Attributes:
     return _known(
         {
             "hintgate.stage": call.stage,
+            "hintgate.endpoint": call.endpoint,
             "hintgate.hint.form": call.hint and call.hint.form,
             "hintgate.hint.share": call.hint and call.hint.share,
             "gen_ai.request.max_tokens": call.output_cap,

@@ -11,6 +11,9 @@ _COUNTERS = {
     "requests": ("Requests that reached a model.", ("kind", "outcome")),
     "rejections": ("Requests refused before any model call.", ("code",)),
     "attempts": ("Model calls.", ("model", "stage", "result")),
+    # Not `endpoint`, which the Prometheus operator sets on every series.
+    "endpoint_attempts": ("Calls to models that list endpoints.", ("model", "model_endpoint", "result")),
+    "fallbacks": ("Calls to one model in place of another.", ("model", "fallback")),
     "gate_refusals": ("Answers that a gate refused.", ("kind", "gate")),
     "tokens": ("Tokens of served requests.", ("model", "direction")),
     "cost_usd": ("Spend.", ("kind", "key", "purpose")),
@@ -70,6 +73,10 @@ class Metrics:
             self.count("attempts", attempt.model, attempt.stage, result)
             self.count("tokens", attempt.model, "input", amount=attempt.usage.input_tokens)
             self.count("tokens", attempt.model, "output", amount=attempt.usage.output_tokens)
+            if attempt.endpoint:
+                self.count("endpoint_attempts", attempt.model, attempt.endpoint, result)
+            if attempt.fallback_for:
+                self.count("fallbacks", attempt.fallback_for, attempt.model)
             if attempt.gate:
                 self.count("gate_refusals", kind, attempt.gate)
 

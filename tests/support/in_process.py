@@ -21,11 +21,12 @@ from tests.support.client import Client
 
 
 async def _serve(settings, server):
-    clients = {name: ModelClient(model) for name, model in models_of(settings).items()}
+    endpoints = [endpoint for model in models_of(settings).values() for endpoint in model.endpoints]
+    clients = {(each.name, each.endpoint): ModelClient(each) for each in endpoints}
 
     async def models(call, on_progress, on_sent):
         on_sent()
-        return await clients[call.model].call(call, on_progress)
+        return await clients[call.model, call.endpoint].call(call, on_progress)
 
     await (gates := LocalGates(settings.kinds)).start()
     stages = Stages(LocalBucketer(settings.kinds), models, gates, models)

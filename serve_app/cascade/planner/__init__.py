@@ -8,6 +8,7 @@ from serve_app.cascade.planner.escalation import (
     settles_for,
     weigh_risk,
 )
+from serve_app.cascade.planner.fallback import fallbacks
 from serve_app.cascade.planner.openings import opening, streams_cheap_live
 from serve_app.cascade.planner.sampling import is_to_be_compared
 from serve_app.cascade.planner.situation import Plan, Situation
@@ -18,6 +19,7 @@ __all__ = [
     "after_cheap",
     "after_hint",
     "after_outage",
+    "fallbacks",
     "is_to_be_compared",
     "may_finish",
     "opening",

@@ -74,6 +74,8 @@ def after_cheap(situation: Situation) -> Plan:
     failed = next(draft for draft in situation.drafts if draft.call.stage == "cheap")
     if not failed.refused or (failed.failure and failed.failure.code == "stopped"):
         return _strong(situation, "not bought: the cheap model gave no whole, judged answer")
+    if failed.fallback_for:
+        return _strong(situation, "not bought: the cheap model is down")
     if situation.seconds_left < 2 * failed.duration_s:
         return _strong(situation, "not bought: too little time is left")
     if situation.difficulty is None and situation.is_bucket_sampled:

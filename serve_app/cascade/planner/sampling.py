@@ -10,6 +10,7 @@ def is_to_be_compared(situation: Situation, outcome: Outcome) -> bool:
     if (
         standing is None
         or outcome not in (*CHEAP_OUTCOMES, "large")
+        or any(draft.fallback_for for draft in situation.drafts)
         or (opening.is_forced and not opening.wants_shadow)
     ):
         return False

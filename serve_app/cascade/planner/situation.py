@@ -30,6 +30,8 @@ class Situation:
     """None if the kind is not watched, or is replayed as if it were live."""
     named_model: Model | None = None
     """The model that the caller asked for by name, in place of a kind."""
+    allowed_models: tuple[str, ...] | None = None
+    """If the caller's key is held to some, which are then its only fallbacks."""
     is_switched_off: bool = False
     """Whether the kill switch is thrown for this kind."""
     is_rehearsal: bool = False
