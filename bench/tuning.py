@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from random import Random
 from statistics import mean
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -23,19 +23,52 @@ from serve_app.providers.pairs import numbered_pairs
 Row = dict[str, Any]
 
 _QUALITY = 0.98
-# A set, the most cheap answers a request may use, and the label to grade by.
+_USUAL_PRICES = ((0.2, 1.2), (2, 12))
+
+
+class _Run(NamedTuple):
+    name: str
+    max_answers: int
+    label: str = "correct"
+    prices: tuple[tuple[float, float], ...] = _USUAL_PRICES
+    """Of the first cheap model, of as many of the others as the config is to have, and of the strong one."""
+
+
+_THREE_AT_TEN_TO_ONE = (*_USUAL_PRICES[:1] * 3, _USUAL_PRICES[1])
 _RUNS = [
-    ("gsm8k_mixtral_gpt4", 1, "correct"),
-    ("gsm8k_mixtral_gpt4", 2, "correct"),
-    ("gsm8k_mixtral_gpt4", 1, "correct_regraded"),
-    ("gsm8k_mixtral_gpt4", 2, "correct_regraded"),
-    ("gsm8k_json_llama8b_llama70b", 2, "correct"),
-    ("gsm8k_json_4omini_4o", 2, "correct"),
-    ("gsm8k_smollm2_gpt4_hinted", 1, "correct"),
-    ("humaneval_gpt35_gpt4", 1, "correct"),
-    ("mbpp_starcoder_gpt35", 1, "correct"),
-    ("mmlu_mixtral_gpt4_labels", 1, "correct"),
+    _Run("gsm8k_pool_4o", 3, prices=((0.05, 0.08), (0.05, 0.1), (0.59, 0.79), (2.5, 10))),
+    _Run("mmlupro_pool_pro", 3, prices=((0.075, 0.3), (0.05, 0.08), (0.59, 0.79), (1.25, 5))),
+    _Run("math_l5_qwen7b_o1", 3, prices=_THREE_AT_TEN_TO_ONE),
+    _Run("rgym_mistral24b_sonnet4", 3),
+    _Run("sob_ministral14b_opus", 1),
+    _Run("gsm8k_mixtral_gpt4", 1),
+    _Run("gsm8k_mixtral_gpt4", 2),
+    _Run("gsm8k_mixtral_gpt4", 1, "correct_regraded"),
+    _Run("gsm8k_mixtral_gpt4", 2, "correct_regraded"),
+    _Run("gsm8k_json_llama8b_llama70b", 2),
+    _Run("gsm8k_json_4omini_4o", 2),
+    _Run("gsm8k_smollm2_gpt4_hinted", 1),
+    _Run("humaneval_gpt35_gpt4", 1),
+    _Run("mbpp_starcoder_gpt35", 1),
+    _Run("mmlu_mixtral_gpt4_labels", 1),
 ]
+
+
+def _answers(row: Row, run: _Run) -> dict[str, Row]:
+    """By the name that the config gives their model."""
+    cheap = [row["cheap"], *row["cheap"].get("samples", ())][: len(run.prices) - 1]
+    return {f"cheap{place}": answer for place, answer in enumerate(cheap)} | {"strong": row["strong"]}
+
+
+def _config(row: Row, run: _Run) -> Row:
+    config = shipped_config()
+    models = {
+        name: {"api": "openai", "model": answer["model"], "price": {"input": read, "output": written}}
+        for (name, answer), (read, written) in zip(_answers(row, run).items(), run.prices, strict=True)
+    }
+    kinds = {"default": {"cheap": "cheap0", "strong": "strong"}}
+    config["applications"][0]["args"] |= {"models": models, "kinds": kinds, "aliases": {}}
+    return config
 
 
 def _blind(row: Row) -> Row:
@@ -52,13 +85,13 @@ def _blind(row: Row) -> Row:
     return task | {"cheap": answer(row["cheap"]), "strong": answer(row["strong"])}
 
 
-def _one_split(rows: list[Row], max_answers: int, seed: int, folder: Path) -> Row:
+def _one_split(rows: list[Row], run: _Run, seed: int, folder: Path) -> Row:
     shuffled = Random(seed).sample(rows, len(rows))
     seen, unseen = shuffled[: len(rows) // 2], shuffled[len(rows) // 2 :]
     train, test, config = folder / "train.jsonl", folder / "test.jsonl", folder / "config.yaml"
     train.write_text("\n".join(map(json.dumps, seen)))
     test.write_text("\n".join(json.dumps(_blind(row)) for row in unseen))
-    config.write_text(yaml.safe_dump(shipped_config()))
+    config.write_text(yaml.safe_dump(_config(rows[0], run)))
     tuned = tune_config(
         config,
         "default",
@@ -66,7 +99,7 @@ def _one_split(rows: list[Row], max_answers: int, seed: int, folder: Path) -> Ro
         numbered_pairs(train),
         folder / "out",
         quality=_QUALITY,
-        max_answers=max_answers,
+        max_answers=run.max_answers,
     )
 
     decided: list[Row] = []
@@ -76,55 +109,50 @@ def _one_split(rows: list[Row], max_answers: int, seed: int, folder: Path) -> Ro
     points = curves.curve(
         curves.Escalation(d["risk"], row["strong"]["correct"] - row["cheap"]["correct"]) for d, row in both
     )
-    right = mean(row["strong" if d["outcome"] == "large" else "cheap"]["correct"] for d, row in both)
+    right = mean(_answers(row, run)[d["served_by"]]["correct"] for d, row in both)
     return {
-        "measures": curves.measures(points),
+        # Where another model's answer may be served, the first one's gap is not what is being closed.
+        "measures": curves.measures(points) if len(run.prices) == 2 else None,
         "promised": tuned["verdict"] == "promised",
         "quality": right / mean(row["strong"]["correct"] for row in unseen),
         "strong_share": replayed["strong_share"],
-        "usd": 1000 * replayed["cost_usd"] / len(unseen),
-        "strong_usd": 1000 * replayed["strong"]["cost_usd"] / len(unseen),
+        "cost": replayed["cost_usd"] / replayed["strong"]["cost_usd"],
     }
 
 
 def _summary(splits: list[Row]) -> str:
-    cpt50, cpt80, apgr = map(mean, zip(*(s["measures"] for s in splits if s["measures"]), strict=True))
-    cells = f"{cpt50:.1f} | {cpt80:.1f} | {apgr:.3f}"
+    cells = " | |"
+    if measured := [split["measures"] for split in splits if split["measures"]]:
+        cells = "{:.1f} | {:.1f} | {:.3f}".format(*map(mean, zip(*measured, strict=True)))
     if not (promised := [split for split in splits if split["promised"]]):
         return f"{cells} | never made | | |"
-    quality, share, usd, strong_usd = (
-        mean(s[n] for s in promised) for n in ("quality", "strong_share", "usd", "strong_usd")
-    )
+    quality, share, cost = (mean(s[name] for s in promised) for name in ("quality", "strong_share", "cost"))
     held = sum(split["quality"] >= _QUALITY for split in promised)
-    return (
-        f"{cells} | {held} of {len(promised)} | {quality:.1%} | {share:.0%} | ${usd:.2f} of ${strong_usd:.2f}"
-    )
+    return f"{cells} | {held} of {len(promised)} | {quality:.1%} | {share:.0%} | {cost:.2f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--splits", type=int, default=10)
-    parser.add_argument("--only", default="")
+    parser.add_argument("--only", nargs="*", default=[""])
     options = parser.parse_args()
     print(
-        "| Set | Answers | CPT50 | CPT80 | APGR | Promise held | Quality | Strong calls | Per 1,000 |\n|---"
+        "| Set | Answers | CPT50 | CPT80 | APGR | Promise held | Quality | Strong calls | Cost |\n|---"
         + "|--:" * 8
         + "|"
     )
-    for name, max_answers, label in _RUNS:
-        if options.only not in name:
+    for run in _RUNS:
+        if not any(part in run.name for part in options.only):
             continue
-        with gzip.open(options.folder / f"{name}.jsonl.gz") as lines:
+        with gzip.open(options.folder / f"{run.name}.jsonl.gz") as lines:
             rows = [row for row in map(json.loads, lines) if not row.get("contaminated")]
         for side in (row[model] for row in rows for model in ("cheap", "strong")):
-            side["correct"] = side[label]
+            side["correct"] = side[run.label]
         with tempfile.TemporaryDirectory() as folder:
-            splits = [_one_split(rows, max_answers, seed, Path(folder)) for seed in range(options.splits)]
-        print(
-            f"| {name}{', regraded' * (label != 'correct')} | {max_answers} | {_summary(splits)} |",
-            flush=True,
-        )
+            splits = [_one_split(rows, run, seed, Path(folder)) for seed in range(options.splits)]
+        name = run.name + ", regraded" * (run.label != "correct")
+        print(f"| {name} | {run.max_answers} | {_summary(splits)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,16 @@ class Answer(Struct, frozen=True):
         return len(self.text) + sum(len(call.arguments) for call in self.tool_calls)
 
 
+class Likeness(Struct, frozen=True, array_like=True):
+    """Between two answers to one request."""
+
+    same: bool | None
+    """Whether they come to the same thing; None if that cannot be told."""
+    words: float = 0
+    numbers: float = 0
+    """The shares of their words, and of their numbers, that both use."""
+
+
 class CodeTests(Struct, frozen=True):
     setup: str = ""
     visible: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""Refuses an answer that a small learned model finds likely to be wrong. `hintgate tune` fits it."""
+"""Refuses an answer that a small learned model finds likely to be wrong. It reads weights of `format: 1`."""
 
 import math
 from typing import Literal

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gates.base import Answer, Gate, Request
+from gates.base import Answer, Gate, Likeness, Request
 from gates.reading import thinking
 from gates.running.offloading import verdict_of
 
@@ -43,6 +43,8 @@ class Judgement(Struct, frozen=True):
     passed: tuple[str, ...] = ()
     features: dict[str, float] | None = None
     """Of an answer that passed, if they were asked for."""
+    likeness: dict[str, Likeness] | None = None
+    """To each earlier cheap answer, if features were asked for."""
 
 
 def without_thinking(answer: Answer) -> Answer:

@@ -57,7 +57,10 @@ def most_usd(route: Route, request: Request) -> float:
     usd = _call_usd(direct, request, choices=request.choices) + _fallbacks_usd(direct, request)
     if route.pinned or request.options.force_strong or policy.settings.mode == "strong":
         return usd
-    usd += _cheap_round_usd(policy, request) + _fallbacks_usd(policy.cheap, request)
+    _, *later = policy.pool.values()
+    usd += _cheap_round_usd(policy, request)
+    usd += sum(_call_usd(model, request, choices=request.choices) for model in later)
+    usd += sum(_fallbacks_usd(model, request) for model in policy.pool.values())
     if policy.settings.hint.enabled and request.choices == 1:
         hint_tokens = math.ceil(_cap(policy.strong, request) * max(*SHARES, policy.settings.hint.share))
         usd += _call_usd(policy.strong, request, cap=hint_tokens)
@@ -66,7 +69,7 @@ def most_usd(route: Route, request: Request) -> float:
 
 
 def most_judge_usd(policy: Policy, request: Request, answer_tokens: int) -> float:
-    """A verdict and a control, each in both orders, on two answers of about this length."""
+    """A verdict for each cheap model and a control, each in both orders, on answers of about this length."""
     reading = replace(request, input_tokens=request.input_tokens + 2 * answer_tokens + _JUDGE_PROMPT_TOKENS)
     cap = _JUDGE_THINKING_TOKENS if policy.judge.will_think(None) else _VERDICT_TOKENS
-    return 4 * _call_usd(policy.judge, reading, cap=cap)
+    return 2 * (len(policy.pool) + 1) * _call_usd(policy.judge, reading, cap=cap)

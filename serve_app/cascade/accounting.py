@@ -45,5 +45,5 @@ def receipt_of(
         endpoint=served.call.endpoint if served else None,
         plan=situation.plans[0].reason if situation.plans else "",
         hint_decision=next((plan.hint_decision for plan in situation.plans if plan.hint_decision), None),
-        risk=drafts[0].judgement.risk if drafts and drafts[0].judgement else None,
+        risk=situation.least_risk,
     )

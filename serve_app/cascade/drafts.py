@@ -8,12 +8,13 @@ from gates.running.chain import Judgement
 from serve_app.core.answer import Completion
 from serve_app.core.call import Call, Failure, Reply
 from serve_app.core.receipt import Attempt, usd
+from serve_app.core.rule import Opinion
 from serve_app.providers.model import Model
 
 UNGATED = Judgement(reason="the gates could not be reached", binding=True)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Draft:
     """A call, its reply and the gates' verdict. Once the request ends, it becomes an `Attempt`."""
 
@@ -50,6 +51,12 @@ class Draft:
     @property
     def refused(self) -> bool:
         return self.judgement is not None and self.judgement.gate is not None
+
+    def opinion(self) -> Opinion:
+        """Features are only read for a rule that has weights, so a pass may come without any."""
+        verdict = self.judgement or UNGATED
+        features = {} if verdict.features is None and self.accepted else verdict.features
+        return Opinion(features, verdict.likeness or {})
 
     def attempts(self) -> tuple[Attempt, ...]:
         verdict = self.judgement or Judgement()

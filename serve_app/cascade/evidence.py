@@ -113,8 +113,8 @@ class Evidence(Struct):
         usage, cache = attempt.usage, CacheShare.of(attempt.usage)
         self._add_mean(f"{attempt.stage} cache_read", cache.read)
         self._add_mean(f"{attempt.stage} cache_write", cache.write)
-        lengths = {
-            "cheap": {"cheap output": usage.output_tokens},
+        lengths: dict[str, dict[str, float]] = {
+            "cheap": {"cheap output": usage.output_tokens, "cheap seconds": attempt.duration_s},
             "strong": {"strong visible": usage.visible_tokens, "strong reasoning": usage.reasoning_tokens},
         }
         for name, tokens in lengths.get(attempt.stage, {}).items():
@@ -138,7 +138,7 @@ class Evidence(Struct):
         self.requests += bool(cheap or hint)
         self.chances += receipt.outcome != "small"
         if cheap:
-            self._add_trial("pass", bucket, cheap.gate is None)
+            self._add_trial("pass", bucket, any(a.stage == "cheap" and not a.gate for a in attempts))
         if hint and hint.hint:
             # Hint-first successes include easy requests, so they are no evidence of rescue.
             name = rescue_name(hint.hint) if cheap else hint_first_name(hint.hint)

@@ -30,7 +30,7 @@ async def cascade(run: Run) -> Result:
 
 async def _follow(run: Run, plan: Plan) -> Result:
     if plan.step == "cheap":
-        if result := await _try_cheap(run):
+        if result := await try_cheap(run):
             return result
         plan = await run.plan(planner.after_cheap)
 
@@ -48,7 +48,7 @@ async def _follow(run: Run, plan: Plan) -> Result:
             return Result("large" if strong.completion else "failed", strong)
         plan = await run.plan(planner.after_outage)
         if plan.step == "cheap":
-            if result := await _try_cheap(run):
+            if result := await try_cheap(run):
                 return result
             plan = await run.plan(planner.after_outage)
 
@@ -56,10 +56,13 @@ async def _follow(run: Run, plan: Plan) -> Result:
     return Result("degraded" if plan.step == "degrade" else "failed", plan.draft)
 
 
-async def _try_cheap(run: Run) -> Result | None:
-    cheap = await run.ask_cheap()
-    if cheap.accepted:
+async def try_cheap(run: Run) -> Result | None:
+    """Asks the pool, a model at a time, until the opinions favour an answer or run out."""
+    while plan := planner.next_opinion(run.situation):
+        await run.ask_cheap(plan)
+    if cheap := planner.weigh_opinions(run.situation):
         return Result("small", cheap)
-    if cheap.sent:  # The caller has its beginning, so no other model can take over.
-        return Result("degraded" if planner.may_finish(run.situation, cheap) else "failed", cheap)
+    for cheap in run.situation.asked.values():
+        if cheap.sent:  # The caller has its beginning, so no other model can take over.
+            return Result("degraded" if planner.may_finish(run.situation, cheap) else "failed", cheap)
     return None

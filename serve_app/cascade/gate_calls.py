@@ -21,13 +21,13 @@ class GateCalls:
         answers: tuple[Answer, ...],
         subject: Subject,
         difficulty: float | None = None,
-        wants_features: bool = False,
+        earlier: dict[str, Answer] | None = None,
     ) -> list[Judgement]:
         view = self._request.view
-        reads_prompt = (wants_features or self._policy.chain.reads_prompt) and subject != "opening"
+        reads_prompt = (earlier is not None or self._policy.chain.reads_prompt) and subject != "opening"
         view = replace(view, messages=view.messages if reads_prompt else (), difficulty=difficulty)
         try:
-            return await self._gates(Case(self._policy.kind, view, answers, subject, wants_features))
+            return await self._gates(Case(self._policy.kind, view, answers, subject, earlier))
         except StageLostError:
             return [UNGATED] * len(answers)
 
@@ -42,13 +42,13 @@ class GateCalls:
         samples: tuple[Answer, ...] = (),
         difficulty: float | None = None,
         *,
-        wants_features: bool = False,
+        earlier: dict[str, Answer] | None = None,
     ) -> None:
         """Gives a draft that has an answer its verdict: the worst of its choices'."""
         if draft.completion is None:
             return
         answers = tuple(replace(answer, samples=samples) for answer in draft.answers)
-        judgements = await self._ask(answers, subject, difficulty, wants_features)
+        judgements = await self._ask(answers, subject, difficulty, earlier)
         draft.judgement = max(judgements, key=lambda j: (j.binding, j.reason is not None))
         if not draft.sent and any(judgement.repaired for judgement in judgements):
             repaired = (j.repaired or answer for answer, j in zip(draft.answers, judgements, strict=True))

@@ -11,6 +11,7 @@ from gates.agreement import Sampling
 from gates.empty_or_hedged import EmptyOrHedged
 from serve_app.config.settings import KindSettings, Settings
 from serve_app.core.errors import UserError
+from serve_app.core.rule import model_in
 from serve_app.providers.model import Model
 
 _LEAVE_ANSWERS_ALONE = {
@@ -29,7 +30,10 @@ class Policy:
     def __init__(self, kind: str, settings: KindSettings, models: Mapping[str, Model]) -> None:
         self.kind = kind
         self.settings = settings
-        self.cheap, self.strong = models[settings.cheap], models[settings.strong]
+        self.pool = {seat: models[model_in(seat)] for seat in settings.seats}
+        self.cheap, self.strong = models[settings.pool[0]], models[settings.strong]
+        """`cheap` is the first of the pool. It takes the hints."""
+        self.rule = settings.rule
         self.judge = models[settings.judge or settings.strong]
         self.chain = settings.chain()
         gates = self.chain.gates.values()
@@ -39,18 +43,23 @@ class Policy:
         self.sampling = max(sampling, key=lambda gate: gate.samples, default=None)
         self.samplers: list[Model] = []
         if self.sampling:
-            names = islice(cycle(self.sampling.models or [settings.cheap]), self.sampling.samples)
+            names = islice(cycle(self.sampling.models or [self.cheap.name]), self.sampling.samples)
             self.samplers = [models[name] for name in names]
 
         shortest = [gate.min_chars for gate in gates if isinstance(gate, EmptyOrHedged)]
         self.head_chars = max([settings.head_chars, *shortest])
 
-        models_used = list(map(_identity, (self.cheap, self.strong, *self.samplers)))
-        checks = [settings.gates, *filter(None, (settings.answer_schema, settings.audit.field))]
+        models_used = list(map(_identity, (*self.pool.values(), self.strong, *self.samplers)))
+        checks = [
+            settings.gates,
+            *filter(None, (settings.answer_schema, settings.audit.field, self.rule.steps)),
+        ]
         self.fingerprint = _digest([models_used, *checks])
         """Evidence gathered under other models or gates does not count."""
-        self.terms = _digest([self.fingerprint, _identity(self.judge), settings.mode, settings.max_loss])
-        """Nor does a standing that was earned under another judge, mode or limit."""
+        self.terms = _digest(
+            [self.fingerprint, _identity(self.judge), settings.mode, settings.max_loss, settings.seats]
+        )
+        """Nor does a standing that was earned under another judge, mode or limit, or by other names."""
 
     @property
     def is_watched(self) -> bool:

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Coroutine
 from functools import partial
 from typing import Any
 
+from gates.base import Answer
 from gates.running.chain import Judgement
 from gates.truncated import AT_THE_CAP
 from serve_app.cascade import hints, planner
@@ -17,6 +18,19 @@ from serve_app.cascade.planner import Plan, Situation
 from serve_app.cascade.relay import OpeningRefusedError, Outlet, Relay
 from serve_app.cascade.stages import Question, StageLostError, Stages
 from serve_app.core.call import Stage
+from serve_app.core.rule import is_repeat
+
+_REPEAT_TEMPERATURE = 0.7
+
+Asking = Coroutine[Any, Any, Draft]
+
+
+async def _together(calls: list[Asking]) -> list[Draft]:
+    if len(calls) == 1:
+        return [await calls[0]]
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(call) for call in calls]
+    return [task.result() for task in tasks]
 
 
 class Run:
@@ -83,58 +97,63 @@ class Run:
             await self.gates.check(draft, "strong")
         return draft
 
-    async def ask_cheap(self) -> Draft:
-        relay = None
-        if self._outlet and planner.streams_cheap_live(self._situation):
+    async def ask_cheap(self, plan: Plan) -> None:
+        """Asks the plan's seats at once and, with the first of them, for the samples that the gates need."""
+        situation, relay = self._situation, None
+        if self._outlet and len(plan.seats) == 1 and planner.streams_cheap_live(situation):
             relay = Relay(self._outlet, self._policy.head_chars, self._check_opening)
-        draft = await self._check_cheap(await self._ask_with_samples("cheap", relay))
-        if relay and draft.sent and planner.may_finish(self._situation, draft):
+        calls = [self._ask_seat(seat, relay) for seat in plan.seats]
+        drafts = await _together(calls + ([] if situation.asked else self._ask_for_samples()))
+        situation.asked |= zip(plan.seats, drafts, strict=False)
+        situation.samples += drafts[len(plan.seats) :]
+        # A shadow's answers are examples, whether or not there is a rule yet.
+        with_features = bool(situation.rule.steps) or (situation.is_auto and situation.is_rehearsal)
+        await self.check_seats(plan.seats, with_features=with_features)
+        if relay and drafts[0].sent and planner.may_finish(situation, drafts[0]):
             await relay.flush()
-        return draft
+
+    def _ask_seat(self, seat: str, relay: Relay | None) -> Asking:
+        model = self._policy.pool[seat]
+        if is_repeat(seat):
+            return self.models.ask("sample", model, choices=1, temperature=_REPEAT_TEMPERATURE)
+        return self.models.ask("cheap", model, relay)
+
+    def _ask_for_samples(self, **changes: Any) -> list[Asking]:
+        policy = self._policy
+        if not policy.sampling:
+            return []
+        temperatures = {policy.cheap: policy.sampling.temperature}
+        return [
+            self.models.ask("sample", model, choices=1, temperature=temperatures.get(model), **changes)
+            for model in policy.samplers
+        ]
+
+    async def check_seats(self, seats: Collection[str], *, with_features: bool) -> None:
+        earlier: dict[str, Answer] = {}
+        for seat, draft in self._situation.asked.items():
+            if seat in seats:
+                await self._check_cheap(
+                    draft, self._situation.samples, dict(earlier) if with_features else None
+                )
+            earlier |= zip([seat], draft.answers, strict=False)
+
+    async def _check_cheap(
+        self, draft: Draft, samples: list[Draft], earlier: dict[str, Answer] | None = None
+    ) -> None:
+        if self._policy.sampling or earlier is not None:
+            await self.bucket()
+        sampled = tuple(answer for sample in samples for answer in sample.answers)
+        await self.gates.check(draft, "answer", sampled, self._situation.score, earlier=earlier)
 
     async def _check_opening(self, text: str) -> None:
         judgement = await self.gates.check_opening(text)
         if judgement.reason and not planner.settles_for(self.situation, judgement):
             raise OpeningRefusedError(judgement)
 
-    async def _ask_with_samples(self, stage: Stage, relay: Relay | None, **changes: Any) -> list[Draft]:
-        """The cheap model's answer, then the samples that its gates need, all asked at once."""
-        policy = self._policy
-        first = self.models.ask(stage, policy.cheap, relay, **changes)
-        if not policy.sampling or not policy.samplers:
-            return [await first]
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(first)]
-            for model in policy.samplers:
-                temperature = policy.sampling.temperature if model is policy.cheap else None
-                sample = self.models.ask("sample", model, choices=1, temperature=temperature, **changes)
-                tasks.append(group.create_task(sample))
-        return [task.result() for task in tasks]
-
-    async def _check_cheap(self, drafts: list[Draft]) -> Draft:
-        first, *others = drafts
-        situation = self._situation
-        wants_features = bool(situation.rule) or (situation.is_auto and situation.is_rehearsal)
-        if self._policy.sampling or wants_features:
-            await self.bucket()
-        samples = tuple(answer for draft in others for answer in draft.answers)
-        await self.gates.check(first, "answer", samples, situation.score, wants_features=wants_features)
-        first.judgement = first.judgement and planner.weigh_risk(situation, first.judgement)
-        return first
-
-    async def features_of(self, cheap: Draft) -> dict[str, float] | None:
-        """What a rule would read in an answer that the gates passed. A live request need not have asked."""
-        if (
-            cheap.accepted
-            and self._situation.is_auto
-            and cheap.judgement
-            and cheap.judgement.features is None
-        ):
-            await self.bucket()
-            drafts = self._situation.drafts
-            samples = tuple(a for draft in drafts if draft.call.stage == "sample" for a in draft.answers)
-            await self.gates.check(cheap, "answer", samples, self._situation.score, wants_features=True)
-        return cheap.judgement.features if cheap.judgement else None
+    async def _retry(self, **changes: Any) -> list[Draft]:
+        """The hinted answer, then the samples that its gates need, all asked at once."""
+        retry = self.models.ask("retry", self._policy.cheap, **changes)
+        return await _together([retry, *self._ask_for_samples(**changes)])
 
     async def ask_with_hint(self, plan: Plan) -> Draft:
         """Buys a hint and has the cheap model finish it. A hint that is whole needs no retry."""
@@ -147,17 +166,18 @@ class Run:
             hint.judgement = Judgement("empty_or_hedged", "the hint has no visible text")
             return hint
         if plan.hint and plan.hint.form == "text":
-            return await self._check_cheap(
-                await self._ask_with_samples("retry", None, hint=plan.hint, opening=text)
-            )
+            retry, *samples = await self._retry(hint=plan.hint, opening=text)
+            await self._check_cheap(retry, samples)
+            return retry
         cap = self._request.output_cap and max(self._request.output_cap - hint.reply.usage.visible_tokens, 1)
-        drafts = await self._ask_with_samples("retry", None, hint=plan.hint, opening=text, output_cap=cap)
+        drafts = await self._retry(hint=plan.hint, opening=text, output_cap=cap)
         return await self._check_continuations(text, drafts)
 
     async def _check_continuations(self, hint: str, drafts: list[Draft]) -> Draft:
         for draft in drafts:
             draft.completion = draft.completion and hints.joined(hint, draft.completion)
-        first = await self._check_cheap(drafts)
+        first, *samples = drafts
+        await self._check_cheap(first, samples)
         if first.accepted and (written := first.reply.completion):
             # A good hint would hide that nothing, or a refusal, comes after it.
             judgement = await self.gates.check_opening(hints.continuation(hint, written.answers[0].text))

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gates.base import Answer, Gate, Request
 from gates.reading.features import features
+from gates.reading.features.likeness import likeness
 from gates.risk import DIFFICULTY
 from gates.running.chain import Judgement, Subject, without_thinking
 from serve_app.cascade.difficulty import Difficulty, score, shipped_weights
@@ -32,11 +33,13 @@ class Case(Struct, frozen=True):
     answers: tuple[Answer, ...]
     """One for each choice."""
     subject: Subject = "answer"
-    wants_features: bool = False
+    earlier: dict[str, Answer] | None = None
+    """The cheap answers before this one, by seat. Given only where a rule's features are wanted."""
 
     @property
     def size(self) -> int:
-        texts = [text for _, text in self.request.messages] + [answer.text for answer in self.answers]
+        answers = (*self.answers, *(self.earlier or {}).values())
+        texts = [text for _, text in self.request.messages] + [answer.text for answer in answers]
         return sum(map(len, texts)) + sum(len(schema or b"") for schema in self.request.tools.values())
 
 
@@ -87,10 +90,17 @@ async def start_gates(kind: str, gates: Mapping[str, Gate]) -> None:
             raise UserError(f"kinds.{kind}.gates.{name}: {error}") from None
 
 
+def features_of(request: Request, answer: Answer, field: str | None) -> dict[str, float]:
+    """As a rule reads them, and as the ledger keeps them."""
+    difficulty = 0.5 if request.difficulty is None else request.difficulty
+    found = features(request, answer, field) | {DIFFICULTY: difficulty}
+    return {name: round(float(value), 4) for name, value in found.items() if value}
+
+
 class LocalGates:
     def __init__(self, kinds: Mapping[str, KindSettings]) -> None:
         self._chains = {name: kind.chain() for name, kind in kinds.items()}
-        self._fields = {name: kind.audit.field for name, kind in kinds.items()}
+        self._fields = {name: kind.risk_field for name, kind in kinds.items()}
 
     async def start(self) -> None:
         for kind, chain in self._chains.items():
@@ -99,18 +109,15 @@ class LocalGates:
     async def __call__(self, case: Case) -> list[Judgement]:
         chain = self._chains[case.kind]
         judgements = [await chain.judge(case.request, answer, case.subject) for answer in case.answers]
-        if not case.wants_features:
+        if case.earlier is None:
             return judgements
         return [self._with_features(case, *each) for each in zip(case.answers, judgements, strict=True)]
 
     def _with_features(self, case: Case, answer: Answer, judgement: Judgement) -> Judgement:
-        if judgement.reason:
-            return judgement
-        found = features(
-            case.request, without_thinking(judgement.repaired or answer), self._fields[case.kind]
-        )
-        difficulty = case.request.difficulty
-        found[DIFFICULTY] = 0.5 if difficulty is None else difficulty
+        answer, field = without_thinking(judgement.repaired or answer), self._fields[case.kind]
+        earlier = (case.earlier or {}).items()
         return replace(
-            judgement, features={name: round(float(value), 4) for name, value in found.items() if value}
+            judgement,
+            features=None if judgement.reason else features_of(case.request, answer, field),
+            likeness={seat: likeness(answer, without_thinking(other), field) for seat, other in earlier},
         )

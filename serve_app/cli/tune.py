@@ -34,7 +34,7 @@ def tune(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Fit a kind's risk gate and bucketer, and write the cheapest policy that keeps its quality."""
+    """Choose a kind's cheap models and thresholds, and write the cheapest policy that keeps its quality."""
     from serve_app.learning.tuned_config import tune_config
 
     # Weights are named by their content, so writing them again changes nothing.
@@ -63,7 +63,10 @@ def _show(result: Result) -> None:
         secho(f"{ungraded:,} rows could not be graded. Wherever one is served cheaply, it counts as a loss.")
     show_missing_verdicts(result)
     if "loss" in result:
-        how = "the prompt's score" if result["routes_on_prompt"] else f"{result['answers']} cheap answer(s)"
+        steps = (
+            f"{step['model']} (serve at a risk up to {step['threshold']:.3f})" for step in result["steps"]
+        )
+        how = "the prompt's score" if result["routes_on_prompt"] else f"ask {', then '.join(steps)}"
         secho(
             f"Policy: {how}; gates {', '.join(result['gates'])}.\n"
             f"Held out: a loss of {loss(result['loss'])}, {percent(result['strong_share'])} escalated, "

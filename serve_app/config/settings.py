@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeInt,
@@ -24,7 +25,8 @@ from pydantic import (
 from gates.agreement import Sampling
 from gates.running.chain import Chain, make_gate
 from serve_app.config.quirks import Quirks, Server
-from serve_app.config.weights import BucketerWeights
+from serve_app.config.weights import BucketerWeights, RuleWeights
+from serve_app.core.rule import Rule, model_in, seats_of
 
 DEFAULT_GATES = ("schema", "tool_args", "truncated", "empty_or_hedged")
 _IMPLIED_GATES = DEFAULT_GATES[:2]
@@ -35,6 +37,7 @@ _ROUTE = re.compile(
 )
 _AUTO_AUDIT_SHARE = 0.02
 _OF_THE_WHOLE_MODEL = ("endpoints", "fallback", "retries")
+MOST_CHEAP_ANSWERS = 17
 
 
 def _like(pattern: str, wanted: str) -> AfterValidator:
@@ -178,6 +181,11 @@ class BucketerSettings(Section):
     strong_above: Share | None = None
 
 
+class RiskSettings(Section):
+    weights: RuleWeights
+    field: str | None = None
+
+
 def _named_options(entry: Any) -> tuple[str, dict[str, Any] | None]:
     """One entry of a `gates` list. Its options are None if it turns the gate off."""
     if isinstance(entry, str):
@@ -191,8 +199,15 @@ def _named_options(entry: Any) -> tuple[str, dict[str, Any] | None]:
     raise ValueError("write each gate as `name`, `{name: {option: value}}` or `{name: false}`")
 
 
+def _one_or_several(names: Any) -> Any:
+    listed = names if isinstance(names, list | tuple) else [names]
+    if not 1 <= len(listed) <= MOST_CHEAP_ANSWERS or not all(isinstance(name, str) for name in listed):
+        raise ValueError(f"must be a model's name, or a list of 1 to {MOST_CHEAP_ANSWERS} names")
+    return names
+
+
 class KindSettings(Section):
-    cheap: str
+    cheap: Annotated[str | tuple[str, ...], BeforeValidator(_one_or_several)]
     strong: str
     mode: Literal["auto", "cascade", "shadow", "strong"] = "auto"
     max_loss: float = Field(default=0.02, gt=0, lt=1)
@@ -207,6 +222,7 @@ class KindSettings(Section):
     hint: HintSettings = Field(default_factory=HintSettings)
     learn: bool = True
     bucketer: BucketerSettings = Field(default_factory=BucketerSettings)
+    risk: RiskSettings | None = None
     audit: AuditSettings = Field(default_factory=AuditSettings)
     store_content: bool = False
 
@@ -228,6 +244,31 @@ class KindSettings(Section):
             except ValueError as error:
                 raise ValueError("; ".join(describe(error, name))) from None
         return gates
+
+    @model_validator(mode="after")
+    def _has_the_models_it_was_tuned_for(self) -> Self:
+        if (tuned_for := self.rule.order(())) and tuned_for != self.seats:
+            raise ValueError(
+                f"`risk` was tuned for `cheap: [{', '.join(map(model_in, tuned_for))}]`; "
+                "tune again, or set `risk: null`"
+            )
+        return self
+
+    @property
+    def pool(self) -> tuple[str, ...]:
+        return (self.cheap,) if isinstance(self.cheap, str) else self.cheap
+
+    @property
+    def seats(self) -> list[str]:
+        return seats_of(self.pool)
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(self.risk.weights.steps) if self.risk else Rule()
+
+    @property
+    def risk_field(self) -> str | None:
+        return (self.risk and self.risk.field) or self.audit.field
 
     @property
     def audit_share(self) -> float:
@@ -328,7 +369,7 @@ class Settings(Section):
         for name, own in self.models.items():
             yield from ((f"models.{name}.fallback", other, "models") for other in own.fallback)
         for name, kind in self.kinds.items():
-            yield f"kinds.{name}.cheap", kind.cheap, "models"
+            yield from ((f"kinds.{name}.cheap", model, "models") for model in kind.pool)
             yield f"kinds.{name}.strong", kind.strong, "models"
             yield f"kinds.{name}.judge", kind.judge or kind.strong, "models"
             for gate_name, gate in kind.chain().gates.items():

@@ -1,8 +1,11 @@
-"""The Bucketer's weights, as they are stored."""
+"""Tuned weights, as they are stored."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+import msgspec
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
+
+from serve_app.core.rule import Step
 
 SLOTS = 2**15
 
@@ -17,3 +20,19 @@ class BucketerWeights(BaseModel):
     thousandths: list[int] = Field(min_length=SLOTS, max_length=SLOTS, repr=False)
     cuts: tuple[float, float]
     """The scores at which `medium` and `complex` begin."""
+
+
+def _read_steps(written: object) -> tuple[Step, ...]:
+    try:
+        return msgspec.convert(written, tuple[Step, ...])
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
+
+
+class RuleWeights(BaseModel):
+    """The steps of a `Rule`. Weights of `format: 1` belong to the `risk` gate."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    format: Literal[2]
+    steps: Annotated[Any, PlainValidator(_read_steps), PlainSerializer(lambda s: msgspec.to_builtins(s))]

@@ -1,31 +1,31 @@
 """What is known of a kind's quality, and what follows from it. Stored: add fields only with defaults."""
 
-import math
 from typing import Literal
 
 from msgspec import Struct
 
 from serve_app.core.loss import Loss
+from serve_app.core.rule import Opinion, Rule
 
 State = Literal["proving", "live", "resting"]
 STATES: tuple[State, ...] = ("proving", "live", "resting")
 
 
 class Example(Struct, omit_defaults=True, kw_only=True):
-    """One request's cheap answer set against the strong model's. It holds no content."""
+    """One request's cheap answers set against the strong model's. It holds no content."""
 
     terms: str
     """Names the standing that it counts towards."""
     lineage: tuple[int, ...]
     """Digests of the conversation at its earlier turns and, last, at this one."""
+    opinions: dict[str, Opinion] = {}
+    """By seat, of the whole pool."""
     cheap_usd: float
     strong_usd: float
     """Both at the prices that a caller's own call would get."""
     judge_usd: float = 0
-    features: dict[str, float] | None = None
-    """None unless the gates passed the cheap model's own answer, so that a rule could serve it."""
     loss: int | None = 0
-    """1 if the cheap answer is worse, -1 if it is better, None if that is unknown."""
+    """Of the cheap answer that the cascade came to. None if that is unknown."""
     was_served: bool = False
     """Whether the caller got that answer or, in a shadow, would have."""
     was_judged: bool = False
@@ -33,29 +33,19 @@ class Example(Struct, omit_defaults=True, kw_only=True):
     """Whether the judge passed a control, if it was given one."""
     is_repeat: bool = False
 
+    @property
+    def lacks_a_verdict(self) -> bool:
+        return self.loss is None or any(opinion.loss is None for opinion in self.opinions.values())
+
+    def forget_verdicts(self) -> None:
+        self.loss = None
+        for opinion in self.opinions.values():
+            opinion.loss = None
+
     def note_if_repeat(self, seen: set[int]) -> None:
         """`seen` holds the digests of earlier prompts, and gains this one's."""
         self.is_repeat = not seen.isdisjoint(self.lineage)
         seen.add(self.lineage[-1])
-
-
-class Rule(Struct, frozen=True, omit_defaults=True):
-    """Serves an answer that passes the gates if a logistic model finds its risk low enough."""
-
-    bias: float = 0
-    weights: dict[str, float] = {}
-    threshold: float = 1
-
-    @property
-    def reads_features(self) -> bool:
-        return self.threshold < 1
-
-    def risk(self, features: dict[str, float]) -> float:
-        total = self.bias + sum(self.weights.get(name, 0) * value for name, value in features.items())
-        return 0.5 + math.tanh(total / 2) / 2
-
-    def serves(self, features: dict[str, float] | None) -> bool:
-        return features is not None and (not self.reads_features or self.risk(features) <= self.threshold)
 
 
 class Showing(Struct, frozen=True, omit_defaults=True):

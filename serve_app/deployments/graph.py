@@ -55,7 +55,7 @@ def build_graph(args: dict[str, Any]) -> serve.Application:
         raise
 
     models = [endpoint for model in models_of(settings).values() for endpoint in model.endpoints]
-    cheap_names = {kind.cheap for kind in settings.kinds.values()}
+    cheap_names = {name for kind in settings.kinds.values() for name in kind.pool}
     cheap = [(m.name, m.settings_json) for m in models if m.name in cheap_names or not m.is_strong]
     strong = [(m.name, m.settings_json) for m in models if m.is_strong]
     # Routers on other nodes would each keep a SQLite file, and a budget, of their own.

@@ -1,69 +1,81 @@
-"""Reducing recorded pairs to the figures that tuning works on."""
+"""Reducing recorded pairs to the examples that a rule is fitted on, as a shadow would have."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from gates.agreement import Sampling
-from gates.base import Request
-from gates.reading.features import features
-from gates.running.chain import Chain, make_gate
+from gates.base import Answer, Request
+from gates.reading.features.likeness import likeness
+from gates.risk import DIFFICULTY
+from gates.running.chain import Chain, make_gate, without_thinking
 from serve_app.cascade.difficulty import excerpt, slots_of
 from serve_app.cascade.policy import Policy
-from serve_app.cascade.stages import start_gates
-from serve_app.dialects.chat.usage import write_usage
+from serve_app.cascade.stages import features_of, start_gates
+from serve_app.core.rule import Opinion
+from serve_app.core.standing import Example
 from serve_app.learning.grading import Grades, answer_of, grade, loss_of
+from serve_app.learning.lineage import lineage
 from serve_app.learning.playback import reply_of, request_of
+from serve_app.learning.seating import Seating
+from serve_app.providers.model import Model
 from serve_app.providers.pairs import Pair, Recorded
 
 MIN_LEAD = 3
 """How many more rows a change of gates must help than harm."""
+_WRAPPED = "schema, unless it unwraps"
 
 
 @dataclass(slots=True)
-class Example:
-    loss: int | None
+class Row:
+    example: Example
+    """With the gates that the kind already has. Its `loss` is that of the first answer."""
     grades: Grades | None
-    cheap_model: str
     slots: Sequence[int]
-    cheap_usd: float
-    strong_usd: float
-    samples: list[Recorded]
-    """Their models and usage, without their text."""
-    input_tokens: int
-    refused: bool
-    """By the gates that the kind already has."""
-    needs_unwrapping: bool
-    """Whether they pass it only once the prose around its JSON is dropped."""
-    refused_by: set[str]
-    """Those of the optional gates that refuse it."""
-    features: list[dict[str, float]]
-    """With no sample, with one, and so on. Empty if the answer's text was not recorded."""
+    has_text: bool
+    refused_by: dict[str, set[str]]
+    """For each seat, those of the optional gates that refuse its answer."""
 
-    @property
-    def is_right(self) -> bool:
-        return self.loss is not None and self.grades is not None and self.grades.cheap
+    def under(self, gates: Collection[str], difficulty: float) -> Example:
+        """The example as it would be with these optional gates, and this score from the Bucketer."""
+
+        def opinion(seat: str, own: Opinion) -> Opinion:
+            if own.features is None or not self.refused_by[seat].isdisjoint(gates):
+                return replace(own, features=None)
+            return replace(own, features=own.features | {DIFFICULTY: difficulty})
+
+        return replace(self.example, opinions={s: opinion(s, o) for s, o in self.example.opinions.items()})
 
 
-class ExampleBuilder:
-    def __init__(self, policy: Policy, max_extra_samples: int) -> None:
+def lead_of(gate: str, rows: Iterable[Row]) -> int:
+    """How many more wrong answers an optional gate refuses than right ones."""
+    return sum(
+        -1 if row.example.loss is not None and row.grades and row.grades.cheap else 1
+        for row in rows
+        if gate in next(iter(row.refused_by.values()), ())
+    )
+
+
+class RowReader:
+    def __init__(self, policy: Policy, pool: dict[str, Model], seating: Seating) -> None:
         self._policy = policy
-        self._max_extra_samples = max_extra_samples
+        self._pool = pool
+        self._seating = seating
         self.kept = {n: gate for n, gate in policy.chain.gates.items() if not isinstance(gate, Sampling)}
-        self.field = policy.sampling.field if policy.sampling else policy.settings.audit.field
+        self.field = policy.sampling.field if policy.sampling else policy.settings.risk_field
         self.optional = {
             n: make_gate(n, {}) for n in ("arithmetic", "grounded", "tests") if n not in self.kept
         }
-        self.rows = 0
         self.unwraps = False
         self.notes: list[str] = []
         self._chain = Chain(self.kept)
         lenient = {n: g.model_copy(update={"unwrap": True}) for n, g in self.kept.items() if n == "schema"}
         self._lenient_chain = Chain(self.kept | lenient)
         self._sandbox_tried = False
+        self._seen: set[int] = set()
 
     async def _offer_tests(self, request: Request) -> None:
         if request.tests and "tests" in self.optional and not self._sandbox_tried:
@@ -74,57 +86,60 @@ class ExampleBuilder:
                 del self.optional["tests"]
                 self.notes.append(f"The pairs have tests, but the `tests` gate was not tried: {error}.")
 
-    async def build(self, path: Path, pairs: Iterable[tuple[int, Pair]]) -> list[Example]:
+    async def read(self, path: Path, pairs: Iterable[tuple[int, Pair]]) -> list[Row]:
         await start_gates(self._policy.kind, self.kept)
-        examples = []
-        for line, pair in pairs:
-            self.rows += 1
-            request = await request_of(pair, path, line)
-            examples.append(await self._example(pair, request.view, request.input_tokens))
-        self._settle_unwrapping([example for example in examples if example.needs_unwrapping])
-        return examples
+        rows = [await self._row(pair, path, line) for line, pair in pairs]
+        self._settle_unwrapping(rows)
+        return rows
 
-    def _settle_unwrapping(self, wrapped: list[Example]) -> None:
-        self.unwraps = sum(1 if example.is_right else -1 for example in wrapped) >= MIN_LEAD
-        for example in wrapped:
-            example.refused = not self.unwraps
+    def _settle_unwrapping(self, rows: list[Row]) -> None:
+        self.unwraps = -lead_of(_WRAPPED, rows) >= MIN_LEAD
+        wrapped = [
+            r.example.opinions[s] for r in rows for s, gates in r.refused_by.items() if _WRAPPED in gates
+        ]
         if self.unwraps:
             self.notes.append(
                 f"{len(wrapped):,} answers, mostly right, had prose around their JSON. "
                 "The schema gate now drops it (`unwrap: true`) instead of escalating."
             )
+            return
+        for opinion in wrapped:
+            opinion.features = None
 
-    async def _example(self, pair: Pair, request: Request, input_tokens: int) -> Example:
-        policy, samples = self._policy, pair.cheap.samples[: self._max_extra_samples]
-        usages = [reply_of(policy.cheap, sample, input_tokens).usage for sample in samples]
-        example = Example(
-            loss_of(pair, self.field),
-            grade(pair, self.field),
-            pair.cheap.model,
-            array("i", slots_of(excerpt(request.question))),
-            reply_of(policy.cheap, pair.cheap, input_tokens).cost_usd,
-            reply_of(policy.strong, pair.strong, input_tokens).cost_usd,
-            [Recorded(s.model, usage=write_usage(usage)) for s, usage in zip(samples, usages, strict=True)],
-            input_tokens,
-            refused=False,
-            needs_unwrapping=False,
-            refused_by=set(),
-            features=[],
-        )
-        if not pair.cheap.has_answer:
-            return example
-        judgement = await self._chain.judge(request, answer := answer_of(pair.cheap))
+    async def _gated(self, request: Request, recorded: Recorded) -> tuple[Answer, bool, set[str]]:
+        """The answer as it would be served, whether the kind's gates pass it, and the optional ones that do not."""
+        answer, refused_by = answer_of(recorded), set()
+        judgement = await self._chain.judge(request, answer)
         if judgement.gate == "schema":
             judgement = await self._lenient_chain.judge(request, answer)
-            example.needs_unwrapping = judgement.gate is None
-        answer, example.refused = judgement.repaired or answer, judgement.gate is not None
+            refused_by = set() if judgement.gate else {_WRAPPED}
+        answer = without_thinking(judgement.repaired or answer)
         await self._offer_tests(request)
-        example.refused_by = {
-            n for n, gate in self.optional.items() if (await gate.check(request, answer)).reason
-        }
-        others = tuple(map(answer_of, samples))
-        example.features = [
-            features(request, replace(answer, samples=others[:count]), self.field)
-            for count in range(len(others) + 1)
-        ]
-        return example
+        refused_by |= {n for n, gate in self.optional.items() if (await gate.check(request, answer)).reason}
+        return answer, judgement.gate is None, refused_by
+
+    async def _row(self, pair: Pair, path: Path, line: int) -> Row:
+        request = await request_of(pair, path, line)
+        view, seated = request.view, self._seating.seated(pair, list(self._pool))
+        opinions, refused_by = {}, {seat: set[str]() for seat in seated}
+        earlier: dict[str, Answer] = {}
+        for seat, recorded in seated.items():
+            cost_usd = reply_of(self._pool[seat], recorded, request.input_tokens).cost_usd
+            opinions[seat] = opinion = Opinion({}, {}, cost_usd, loss_of(pair, self.field, recorded))
+            if recorded.has_answer:
+                answer, passes, refused_by[seat] = await self._gated(view, recorded)
+                opinion.features = features_of(view, answer, self.field) if passes else None
+                opinion.likeness = {s: likeness(answer, other, self.field) for s, other in earlier.items()}
+                earlier[seat] = answer
+        first = next(iter(seated))
+        example = Example(
+            terms="",
+            lineage=lineage(request, ""),
+            opinions=opinions,
+            cheap_usd=opinions[first].cost_usd,
+            strong_usd=reply_of(self._policy.strong, pair.strong, request.input_tokens).cost_usd,
+            loss=opinions[first].loss,
+        )
+        example.note_if_repeat(self._seen)
+        slots = array("i", slots_of(excerpt(view.question)))
+        return Row(example, grade(pair, self.field, seated[first]), slots, bool(earlier), refused_by)

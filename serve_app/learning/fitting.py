@@ -1,4 +1,4 @@
-"""Fitting the bucketer and the risk gate. Each also returns scores for rows that it did not see."""
+"""Fitting the bucketer and logistic models. Each also returns scores for rows that it did not see."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,21 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
-from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
-from sklearn.preprocessing import StandardScaler
 
-from gates.risk import DIFFICULTY, RiskWeights
 from serve_app.config.weights import SLOTS, BucketerWeights
+from serve_app.core.rule import Logistic
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 FOLDS = 5
 _RIDGE_PENALTIES = (3, 10, 30)
-_LOGISTIC_FREEDOMS = (0.01, 0.03, 0.1, 1)
 
 
 def _held_out(rows: int, predict: Callable[[Any, Any], Any]) -> Floats:
@@ -31,7 +27,7 @@ def _held_out(rows: int, predict: Callable[[Any, Any], Any]) -> Floats:
 
 
 def fit_bucketer(slots: Sequence[Sequence[int]], gain: Floats) -> tuple[BucketerWeights, Floats]:
-    """`gain` is 1 where only the strong model was right, and -1 where only the cheap one was."""
+    """`gain` is the cheap answer's loss."""
     sizes = np.array([len(row) for row in slots])
     values = np.repeat(np.maximum(sizes, 1) ** -0.5, sizes)
     x = sparse.csr_matrix((values, np.concatenate(slots), np.r_[0, sizes.cumsum()]), (len(slots), SLOTS))
@@ -56,36 +52,35 @@ def fit_bucketer(slots: Sequence[Sequence[int]], gain: Floats) -> tuple[Bucketer
     return weights, scores
 
 
-def fit_risk(
-    found: Sequence[dict[str, float]], difficulty: Floats, wrong: Flags, teaches: Flags
-) -> tuple[RiskWeights, Floats] | None:
-    """Learns from the rows in `teaches`, and scores all. None if those hold too few of either sort."""
-    if min((wrong & teaches).sum(), (~wrong & teaches).sum()) < FOLDS:
+def fit_logistic(
+    names: Sequence[str], x: Floats, worse: Flags, weights: Floats, freedoms: Sequence[float]
+) -> tuple[Logistic, Floats] | None:
+    """Learns from the rows that have weight, with the freedom that predicts best, and gives every row's log odds.
+
+    None if they hold too few of either sort. What is missing from `x` is taken as `Logistic.at_worst` takes it.
+    """
+    teaches = weights > 0
+    if min((worse & teaches).sum(), (~worse & teaches).sum()) < FOLDS:
         return None
-    vectorizer = DictVectorizer(sparse=False)
-    raw = np.column_stack([vectorizer.fit_transform(found), difficulty])
-    scaler = StandardScaler().fit(raw)
-    x = scaler.transform(raw)
 
     def fit(freedom: float, rows: Any) -> Any:
-        return LogisticRegression(C=freedom, max_iter=1000).fit(x[rows], wrong[rows])
+        return LogisticRegression(C=freedom, solver="newton-cholesky").fit(
+            x[rows], worse[rows], weights[rows]
+        )
 
     def held_out(freedom: float) -> Floats:
         def predict(train: Any, test: Any) -> Any:
             train = train[teaches[train]]
-            one_sort = wrong[train].all() or not wrong[train].any()
-            return wrong[teaches].mean() if one_sort else fit(freedom, train).predict_proba(x[test])[:, 1]
+            if worse[train].all() or not worse[train].any():
+                return special.logit(worse[teaches].mean())
+            model = fit(freedom, train)
+            slopes = model.coef_[0]
+            return np.where(np.isnan(x[test]), slopes > 0, x[test]) @ slopes + model.intercept_[0]
 
-        return _held_out(len(wrong), predict)
+        return _held_out(len(worse), predict)
 
-    tried = {freedom: held_out(freedom) for freedom in _LOGISTIC_FREEDOMS}
-    best = min(tried, key=lambda freedom: float(log_loss(wrong[teaches], tried[freedom][teaches])))
+    tried = {freedom: held_out(freedom) for freedom in freedoms}
+    best = min(tried, key=lambda f: float(np.logaddexp(0, np.where(worse, -1, 1) * tried[f]) @ weights))
     model = fit(best, teaches)
-    slopes = model.coef_[0] / scaler.scale_
-    weights = RiskWeights(
-        format=1,
-        bias=model.intercept_[0] - slopes @ scaler.mean_,
-        weights=dict(zip([*vectorizer.feature_names_, DIFFICULTY], slopes.tolist(), strict=True)),
-        usual_difficulty=difficulty.mean(),
-    )
-    return weights, tried[best]
+    slopes = dict(zip(names, model.coef_[0].tolist(), strict=True))
+    return Logistic(float(model.intercept_[0]), slopes), tried[best]

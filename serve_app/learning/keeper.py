@@ -16,7 +16,7 @@ from serve_app.ledger.standings import Place, StandingRow
 from serve_app.ledger.store import Store
 from serve_app.ledger.totals import DAY_S
 
-Fitter = Callable[[list[Example], float], Awaitable[Fit]]
+Fitter = Callable[[list[Example], list[str], float], Awaitable[Fit]]
 """Runs `fit_rule` somewhere that holds up no request."""
 
 _INTERVAL_S = 0.5
@@ -154,8 +154,7 @@ class StandingKeeper:
                 row.release_fit()
 
         try:
-            await asyncio.to_thread(
-                adopt, await self._fitter(examples, self._policies[place].settings.max_loss)
-            )
+            kind = self._policies[place].settings
+            await asyncio.to_thread(adopt, await self._fitter(examples, kind.seats, kind.max_loss))
         except Exception as error:
             log.error("A fit for the kind `%s` failed, and will be tried again: %r", place.kind, error)

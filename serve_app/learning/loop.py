@@ -24,13 +24,13 @@ class Change(NamedTuple):
 
 
 def first_standing(kind: KindSettings, reason: str = "nothing has been measured yet") -> Standing:
-    """Trusting the gates needs no fit, so that rule is on trial from the first example."""
+    """Trusting the gates, or what `tune` wrote, needs no fit, so that rule is on trial from the first example."""
     is_trusted = kind.mode == "cascade"
     return Standing(
         max_loss=kind.max_loss,
         state="live" if is_trusted else "proving",
         reason="`mode: cascade` trusts the gates" if is_trusted else reason,
-        trials=[Trial()] if kind.mode == "auto" else [],
+        trials=[Trial(kind.rule)] if kind.mode == "auto" else [],
         is_at_full_pace=not is_trusted,
         spend=Spend(),
         fit_after=FIRST_FIT,
@@ -39,9 +39,11 @@ def first_standing(kind: KindSettings, reason: str = "nothing has been measured 
 
 
 def _showing(trial: Trial, example: Example) -> Showing:
-    serves = trial.rule.serves(example.features)
-    loss = Loss().plus(example.loss if serves else 0, is_repeat=example.is_repeat)
-    return Showing(loss, example.cheap_usd + (0 if serves else example.strong_usd), example.strong_usd)
+    opinions = example.opinions
+    served, asked, _ = trial.rule.follow(opinions, trial.rule.order(opinions))
+    loss = Loss().plus(opinions[served].loss if served else 0, is_repeat=example.is_repeat)
+    asking_usd = sum(opinions[seat].cost_usd for seat in asked if seat in opinions)
+    return Showing(loss, asking_usd + (0 if served else example.strong_usd), example.strong_usd)
 
 
 def _is_proven(loss: Loss, max_loss: float) -> bool:
@@ -108,7 +110,7 @@ class Loop:
         if trial and all(trial.rule != other.rule for other in standing.trials):
             by_promise = sorted(
                 standing.trials,
-                key=lambda t: (t.rule.reads_features, outlook.comparisons_needed(standing, t)),
+                key=lambda t: (bool(t.rule.steps), outlook.comparisons_needed(standing, t)),
             )
             standing.trials = [*by_promise[: _MOST_TRIALS - 1], trial]
         if standing.state == "proving" and not standing.trials and standing.hope < WORTH_SAVING:
@@ -138,11 +140,11 @@ class Loop:
     def _weigh_the_judge(self, example: Example) -> None:
         standing = self.standing
         # A judge that gives no verdict has failed as surely as one that gives a wrong one.
-        if (passed := False if example.loss is None else example.control) is not None:
+        if (passed := False if example.lacks_a_verdict else example.control) is not None:
             standing.controls = [*standing.controls, passed][-controls.CONTROLS_KEPT :]
         is_failing = controls.is_failing(standing.controls)
         if is_failing or True not in standing.controls:
-            example.loss = None
+            example.forget_verdicts()
         # Where the judge is hardly ever needed, counting its cases as losses is enough.
         is_needed = standing.spend.judged >= standing.spend.examples * standing.max_loss / 2
         was_unmeasured, standing.is_unmeasured = (
@@ -216,7 +218,7 @@ class Loop:
     def _start_afresh(self, reason: str) -> None:
         self._move("proving", reason)
         standing = self.standing
-        standing.trials, standing.spend, standing.hope = [Trial()], Spend(), 1
+        standing.trials, standing.spend, standing.hope = [Trial(self._kind.rule)], Spend(), 1
         standing.is_at_full_pace = True
         standing.fit_after = standing.examples + FIRST_FIT
 

@@ -9,6 +9,7 @@ from typing import Any
 from gates.base import Answer
 from serve_app.cascade import planner
 from serve_app.cascade.accounting import receipt_of
+from serve_app.cascade.drafts import Draft
 from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.flow import cascade
 from serve_app.cascade.planner import Situation
@@ -16,12 +17,12 @@ from serve_app.cascade.run import Run
 from serve_app.cascade.stages import Stages
 from serve_app.core.call import Call, Reply
 from serve_app.core.loss import Loss
-from serve_app.core.receipt import CHEAP_OUTCOMES, usd
+from serve_app.core.receipt import CHEAP_OUTCOMES, Receipt, usd
 from serve_app.core.request import Request
 from serve_app.core.standing import Example
 from serve_app.learning import outlook
 from serve_app.learning.grading import loss_of
-from serve_app.learning.judging import Judge, damaged
+from serve_app.learning.judging import Grade, Judge, damaged
 from serve_app.learning.loop import Loop, first_standing
 from serve_app.learning.playback import Playback, reply_of
 from serve_app.learning.rule_fitting import fit_rule
@@ -33,11 +34,11 @@ from serve_app.providers.recorded import NOT_RECORDED
 class _RecordedJudge(Judge):
     """Is sent, and pays for, what a real judge would be. Its model replies with the recorded verdict."""
 
-    def __init__(self, stages: Stages, served: Situation, loss: int | None) -> None:
+    def __init__(self, stages: Stages, served: Situation) -> None:
         super().__init__(
             stages._replace(strong=self._reply), served.policy.judge, served.request, served.random
         )
-        self._recorded_loss = loss
+        self.recorded_loss: int | None = None
         self._strong = Answer()
         self._better: str | None = None
 
@@ -47,7 +48,7 @@ class _RecordedJudge(Judge):
 
     async def first_wins(self, first: Answer, second: Answer) -> int | None:
         other, sign = (second, 1) if first is self._strong else (first, -1)
-        loss = 1 if other == damaged(self._strong) else self._recorded_loss
+        loss = 1 if other == damaged(self._strong) else self.recorded_loss
         self._better = None if loss is None else ("neither", "first", "second")[loss * sign]
         return await super().first_wins(first, second)
 
@@ -55,6 +56,19 @@ class _RecordedJudge(Judge):
         if self._better is None:
             return self._model.failed(NOT_RECORDED, call)
         return reply_of(self._model, Recorded(text=f'{{"better": "{self._better}"}}'), call.input_tokens)
+
+
+class _RecordedComparison(Comparison):
+    def __init__(
+        self, stages: Stages, served: Situation, of: Receipt, loss_of_draft: Callable[[Draft], int | None]
+    ) -> None:
+        self._recorded_judge = _RecordedJudge(stages, served)
+        self._loss_of_draft = loss_of_draft
+        super().__init__(stages, served, of, self._recorded_judge)
+
+    async def _grade(self, draft: Draft, strong: Draft, *, with_control: bool) -> Grade:
+        self._recorded_judge.recorded_loss = self._loss_of_draft(draft)
+        return await super()._grade(draft, strong, with_control=with_control)
 
 
 @dataclass
@@ -94,12 +108,15 @@ class OnlineReplay:
         receipt = receipt_of(situation, result.outcome, result.draft, str(pair.id), "")
         self._evidence.observe(receipt, 0)
         is_cheap, watch_usd = result.outcome in CHEAP_OUTCOMES, 0.0
-        is_compared = planner.is_to_be_compared(situation, result.outcome)
-        loss = loss_of(pair, policy.settings.audit.field) if is_cheap or is_compared else None
+
+        def loss_of_draft(draft: Draft) -> int | None:
+            return loss_of(
+                pair, policy.settings.audit.field, self._playback.seated(pair).get(draft.model.name)
+            )
+
         strong = reply_of(policy.strong, pair.strong, request.input_tokens)
-        if is_compared:
-            judge = _RecordedJudge(stages, situation, loss)
-            findings = await Comparison(stages, situation, receipt, judge).findings(result)
+        if planner.is_to_be_compared(situation, result.outcome):
+            findings = await _RecordedComparison(stages, situation, receipt, loss_of_draft).findings(result)
             watch_usd = findings.spent_usd
             if findings.example:
                 self._learn(findings.example)
@@ -111,7 +128,7 @@ class OnlineReplay:
             "cost_usd": usd(receipt.cost_usd + watch_usd),
             "watch_usd": watch_usd,
             "strong_usd": usd(strong.cost_usd),
-            "loss": loss if is_cheap else 0,
+            "loss": loss_of_draft(result.draft) if is_cheap else 0,
         }
 
     def _learn(self, example: Example) -> None:
@@ -120,7 +137,8 @@ class OnlineReplay:
         if self._loop.observe(example):
             self._examples.append(example)
         if count := self._loop.examples_to_fit():
-            self._loop.adopt(fit_rule(self._examples[-count:], self._policy.settings.max_loss))
+            kind = self._policy.settings
+            self._loop.adopt(fit_rule(self._examples[-count:], kind.seats, kind.max_loss))
 
     async def run(
         self,

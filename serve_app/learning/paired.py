@@ -1,5 +1,7 @@
 """A request's answers as a line of recorded pairs, for kinds that store content."""
 
+from collections.abc import Mapping
+
 import msgspec
 
 from serve_app.cascade.drafts import Draft
@@ -9,26 +11,34 @@ from serve_app.learning.judging import chat_view
 from serve_app.providers.pairs import Pair, Recorded, RecordedHint
 
 
-def _recorded(draft: Draft) -> Recorded:
+def _recorded(draft: Draft, loss: int | None = None) -> Recorded:
     answer = draft.answers[0]
     return Recorded(
         model=draft.model.settings.model,
         text=answer.text,
         tool_calls=list(map(msgspec.structs.asdict, answer.tool_calls)) or None,
         finish_reason=answer.finish_reason,
+        loss=loss,
         usage=write_usage(draft.reply.usage),
     )
 
 
-def pair_line(situation: Situation, strong: Draft, request_id: str, loss: int | None) -> str | None:
-    """`loss` is that of the cheap model's own answer, if it was graded."""
-    answered = [draft for draft in situation.drafts if draft.completion]
-    by_stage = {draft.call.stage: draft for draft in answered}
-    if not situation.policy.settings.store_content or "cheap" not in by_stage:
+def pair_line(
+    situation: Situation,
+    tried: list[Draft],
+    strong: Draft,
+    request_id: str,
+    losses: Mapping[Draft, int | None],
+) -> str | None:
+    """`situation` has the pool's answers, and `tried` any hint. `losses` are those that were graded."""
+    by_stage = {draft.call.stage: draft for draft in tried if draft.completion}
+    pool = [situation.asked[seat] for seat in situation.policy.pool if seat in situation.asked]
+    answered = [draft for draft in pool if draft.completion]
+    if not situation.policy.settings.store_content or not answered:
         return None
-    cheap = _recorded(by_stage["cheap"])
-    cheap.loss = loss
-    cheap.samples = [_recorded(d) for d in answered if d.call.stage == "sample" and d.call.hint is None]
+    first, *others = answered
+    cheap = _recorded(first, losses.get(first))
+    cheap.samples = [_recorded(d, losses.get(d)) for d in situation.samples + others if d.completion]
     hints = []
     if (hint := by_stage.get("hint")) and (choice := hint.call.hint):
         whole = by_stage.get("retry", hint).answers[0].text

@@ -1,16 +1,17 @@
 """Running one recorded pair through the real cascade, with recordings in place of providers."""
 
 import time
+from itertools import zip_longest
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from gates.base import Answer
 from gates.risk import DIFFICULTY, Risk
 from gates.running.chain import Judgement
 from serve_app.cascade.accounting import receipt_of
+from serve_app.cascade.drafts import Draft
 from serve_app.cascade.evidence import Evidence
-from serve_app.cascade.flow import cascade
+from serve_app.cascade.flow import cascade, try_cheap
 from serve_app.cascade.planner import Situation
 from serve_app.cascade.policy import Policy, policy_of
 from serve_app.cascade.run import Run
@@ -19,9 +20,11 @@ from serve_app.config.settings import Settings
 from serve_app.core.call import Call, HintChoice, Reply
 from serve_app.core.receipt import Receipt
 from serve_app.core.request import Request
+from serve_app.core.rule import is_repeat
 from serve_app.core.usage import TYPICAL_OUTPUT_TOKENS
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.reading import read_request, vet_schemas
+from serve_app.learning.seating import Seating
 from serve_app.providers.client import priced
 from serve_app.providers.model import Model
 from serve_app.providers.pairs import Pair, Recorded, RecordedHint, blaming_the_line
@@ -50,10 +53,20 @@ def recorded_hint(pair: Pair, choice: HintChoice | None) -> RecordedHint | None:
 class _Recordings:
     """Both model stages, for one pair."""
 
-    def __init__(self, pair: Pair, policy: Policy) -> None:
+    def __init__(self, pair: Pair, policy: Policy, seated: dict[str, Recorded]) -> None:
         self._pair = pair
         self._policy = policy
-        self._samples = zip(policy.samplers, pair.cheap.samples, strict=False)
+        self._seated = seated
+        for_gates = zip_longest(policy.samplers, pair.cheap.samples[: len(policy.samplers)])
+        repeats = [(model, seated.get(seat)) for seat, model in policy.pool.items() if is_repeat(seat)]
+        self._samples: list[tuple[Model, Recorded | None]] = [*for_gates, *repeats]
+
+    def _next_sample(self, name: str) -> tuple[Model, Recorded | None]:
+        """Each is handed out once. A hinted retry's samples were never recorded."""
+        place = next(place for place, (model, _) in enumerate(self._samples) if model.name == name)
+        model, recorded = self._samples.pop(place)
+        self._samples.append((model, None))
+        return model, recorded
 
     async def __call__(self, call: Call, *listeners: object) -> Reply:
         pair, policy = self._pair, self._policy
@@ -61,10 +74,12 @@ class _Recordings:
         # Hinted samples are never recorded, so a kind that samples has no hint to replay.
         hint = None if policy.samplers else recorded_hint(pair, call.hint)
         recorded: Recorded | None = None
-        if call.stage in ("cheap", "strong"):
-            recorded = pair.cheap if call.stage == "cheap" else pair.strong
+        if call.stage == "strong":
+            recorded = pair.strong
+        elif call.stage == "cheap":
+            model, recorded = policy.pool[call.model], self._seated.get(call.model)
         elif call.stage == "sample":
-            model, recorded = next(self._samples, (model, None))
+            model, recorded = self._next_sample(call.model)
         elif hint and call.stage == "hint":
             recorded = Recorded(text=hint.hint, finish_reason="stop" if hint.hint == hint.text else "length")
         elif hint:
@@ -77,12 +92,27 @@ class _Recordings:
 
 
 async def _no_text_to_judge(case: Case) -> list[Judgement]:
-    return [Judgement(features={DIFFICULTY: case.request.difficulty or 0.5} if case.wants_features else None)]
+    features = {DIFFICULTY: case.request.difficulty or 0.5}
+    return [Judgement() if case.earlier is None else Judgement(features=features, likeness={})]
+
+
+def _doubts(draft: Draft) -> tuple[bool, bool, float]:
+    risk = draft.judgement.risk if draft.judgement else None
+    return (
+        draft.call.stage != "cheap" or not draft.completion,
+        not draft.accepted,
+        1 if risk is None else risk,
+    )
 
 
 class Played(NamedTuple):
     receipt: Receipt
-    served: Answer
+    first: Recorded
+    """The answer of the pool's first model."""
+    favoured: Recorded
+    """The cheap answer that was served or, if none was, that came nearest."""
+    asking_usd: float
+    """What the cheap side costs, up to that point."""
     risk: float
     """A higher risk is escalated sooner."""
 
@@ -92,13 +122,18 @@ class Playback:
         self.policy = policy_of(settings, kind)
         kinds = {kind: self.policy.settings}
         self._bucketer, self.gates = LocalBucketer(kinds), LocalGates(kinds)
-        self._has_risk_gate = any(isinstance(gate, Risk) for gate in self.policy.chain.gates.values())
+        self._seating = Seating(settings)
+        gates = self.policy.chain.gates.values()
+        self._grades_risk = bool(self.policy.rule.steps) or any(isinstance(gate, Risk) for gate in gates)
         self._evidence = Evidence()
         self._random = Random(0)
         self._at = time.time()
 
+    def seated(self, pair: Pair) -> dict[str, Recorded]:
+        return self._seating.seated(pair, list(self.policy.pool))
+
     def stages(self, pair: Pair) -> Stages:
-        recordings = _Recordings(pair, self.policy)
+        recordings = _Recordings(pair, self.policy, self.seated(pair))
         return Stages(
             self._bucketer, recordings, self.gates if pair.cheap.has_answer else _no_text_to_judge, recordings
         )
@@ -116,18 +151,24 @@ class Playback:
         receipt = receipt_of(run.situation, result.outcome, result.draft, str(pair.id), "")
         if self.policy.settings.learn:
             self._evidence.observe(receipt, self._at)
-        return Played(receipt, result.draft.answers[0], await self._risk(pair, run))
-
-    async def _risk(self, pair: Pair, run: Run) -> float:
+        if not run.situation.asked:  # The pool was skipped. It is asked off the record, for the curve.
+            run = self._run(pair, request)
+            await try_cheap(run)
         await run.bucket()
-        score = run.situation.score or 0
+        tried, seated = run.situation, self.seated(pair)
+        favoured = min(tried.asked.values(), key=lambda d: (d is not result.draft, *_doubts(d)), default=None)
+        return Played(
+            receipt,
+            seated.get(self.policy.cheap.name, pair.cheap),
+            seated.get(favoured.model.name, pair.cheap) if favoured else pair.cheap,
+            sum(draft.reply.cost_usd for draft in (*tried.asked.values(), *tried.samples)),
+            self._risk(pair, tried),
+        )
+
+    def _risk(self, pair: Pair, tried: Situation) -> float:
+        score = tried.score or 0
         if not pair.cheap.has_answer or self.policy.settings.bucketer.strong_above is not None:
             return score
-        cheap = run.situation.drafts[0]
-        if cheap.call.stage != "cheap":
-            # The cheap model was skipped. Its answer is judged off the record, for the curve.
-            cheap = await self._run(pair, run.situation.request).ask_cheap()
-        judgement = cheap.judgement or Judgement()
-        if self._has_risk_gate:
-            return 1.0 if judgement.risk is None else judgement.risk
-        return (score + cheap.refused) / 2
+        if self._grades_risk:
+            return 1.0 if tried.least_risk is None else tried.least_risk
+        return (score + (not any(draft.accepted for draft in tried.asked.values()))) / 2

@@ -7,9 +7,8 @@ from serve_app.config.settings import KindSettings
 from serve_app.core.loss import Loss
 
 _USUAL_QUALITY = 0.98
-# For the difference between two samples: this one, and as much traffic again. A one-sided 98%
-# bound, since picking the first threshold and the cheapest policy that meet it uses up some of that.
-_Z = 2.054 * 2**0.5
+# A one-sided 99% bound, since picking the cheapest of the policies that meet it uses up some of that.
+_Z = 2.326
 _UNSEEN_ERRORS = 2
 
 

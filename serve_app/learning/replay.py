@@ -24,7 +24,7 @@ def _served(pair: Pair, played: Played) -> Recorded:
         return pair.strong
     hint_attempt = played.receipt.attempt("hint")
     hint = recorded_hint(pair, hint_attempt.hint) if hint_attempt else None
-    return hint.answer() if hint else pair.cheap
+    return hint.answer() if hint else played.favoured
 
 
 @dataclass
@@ -82,15 +82,16 @@ class _Tally:
 
     def add(self, playback: Playback, pair: Pair, played: Played, request: Request) -> None:
         policy, receipt, input_tokens = playback.policy, played.receipt, request.input_tokens
-        first, strong = receipt.attempt("cheap"), receipt.attempt("strong")
-        cheap_usd = (first or reply_of(policy.cheap, pair.cheap, input_tokens)).cost_usd
+        first = next((a for a in receipt.attempts if a.stage == "cheap"), None)
+        strong = receipt.attempt("strong")
+        cheap_usd = reply_of(policy.cheap, played.first, input_tokens).cost_usd
         strong_usd = (strong or reply_of(policy.strong, pair.strong, input_tokens)).cost_usd
         served, compared_on = _served(pair, played), policy.settings.audit.field
-        grades, cheap = grade(pair, compared_on), compare(pair, compared_on)
+        grades, cheap = grade(pair, compared_on, played.first), compare(pair, compared_on, played.first)
         served_loss: int | None
         if served is pair.strong:
             served_loss, served_right = 0, grades and grades.strong
-        elif served is pair.cheap:
+        elif served is played.first:
             served_loss, served_right = cheap.loss, grades and grades.cheap
         else:
             own = grade(pair, compared_on, served)
@@ -118,15 +119,15 @@ class _Tally:
         self.right["oracle"] += grades.cheap or grades.strong
         if first and first.gate:
             self.gates[first.gate]["false_alarms" if grades.cheap else "caught"] += 1
-        self.wrong_passed += receipt.outcome == "small" and not grades.cheap
+        self.wrong_passed += receipt.outcome == "small" and not served_right
         # A policy that routes on the prompt pays for one answer; a cascade pays for all it asks for.
         routes = policy.settings.bucketer.strong_above is not None or not pair.cheap.has_answer
-        samples = zip(policy.samplers, pair.cheap.samples, strict=False)
-        self.unescalated_usd += cheap_usd + sum(
-            reply_of(*sample, input_tokens).cost_usd for sample in samples
-        )
+        self.unescalated_usd += played.asking_usd
         extra_usd = strong_usd - cheap_usd if routes else strong_usd
-        self.escalations.append(curves.Escalation(played.risk, grades.strong - grades.cheap, extra_usd))
+        favoured = grades if played.favoured is played.first else grade(pair, compared_on, played.favoured)
+        is_right = bool(favoured and favoured.cheap)
+        self.right["unescalated"] += is_right
+        self.escalations.append(curves.Escalation(played.risk, grades.strong - is_right, extra_usd))
 
     def summary(self, max_loss: float) -> dict[str, Any]:
         graded = len(self.escalations)
@@ -163,7 +164,7 @@ class _Tally:
         def shown(point: curves.Point) -> dict[str, float]:
             return {
                 "strong_share": point.share,
-                "accuracy": self.right["cheap"] / graded + point.gain,
+                "accuracy": self.right["unescalated"] / graded + point.gain,
                 "cost_usd": usd((self.unescalated_usd / graded + point.extra_usd) * self.rows),
             }
 

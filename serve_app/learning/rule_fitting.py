@@ -1,48 +1,103 @@
-"""Fitting a rule to examples: a risk model, and the threshold that saves most for the loss it may cause."""
+"""Fitting a rule to examples, for `hintgate tune` and `mode: auto` alike: its seats, their order and thresholds."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from gates.risk import DIFFICULTY
 from serve_app.core.loss import Loss
-from serve_app.core.standing import Example, Fit, Rule, Showing, Trial
-from serve_app.learning.fitting import Flags, Floats, fit_risk
+from serve_app.core.rule import Rule, Step, model_in, seats_of
+from serve_app.core.standing import Example, Fit, Showing, Trial
+from serve_app.learning.cuts import Cut, IsAllowed, Ranking, cheapest_cut
+from serve_app.learning.risk_fitting import Risks
 
 _AIM = 0.5
-"""The share of the limit to aim at. What is left is the margin that a test needs."""
+"""The share of the limit that `mode: auto` aims at. What is left is the margin that its test needs."""
 _OPTIMISM_Z = 1.5
+_ORDERS_KEPT = 6
+_THRIFTS = (0, *np.geomspace(0.03, 10, 12).tolist())
+"""The risk to bear rather than ask again, for each strong answer's price that asking would cost."""
+
+Order = tuple[str, ...]
 
 
-def _risks(examples: Sequence[Example], servable: Flags, worse: Flags) -> tuple[Rule, Floats]:
-    """A model and its held-out risks. With too few of either sort to learn from, every risk is the same."""
-    found = [dict(example.features or {}) for example in examples]
-    difficulty = np.array([features.pop(DIFFICULTY, 0.5) for features in found])
-    if fitted := fit_risk(found, difficulty, worse, servable):
-        return Rule(fitted[0].bias, fitted[0].weights), fitted[1]
-    return Rule(), np.full(len(examples), 0.5)
+class Choice(NamedTuple):
+    rule: Rule
+    ranking: Ranking
+    cut: Cut
 
 
-def fit_rule(examples: Sequence[Example], max_loss: float) -> Fit:
-    servable = np.array([example.features is not None for example in examples])
-    losses = np.array([1 if example.loss is None else example.loss for example in examples]) * servable
-    strong_usd = np.array([example.strong_usd for example in examples])
-    cheap_usd = sum(example.cheap_usd for example in examples)
-    model, risks = _risks(examples, servable, losses == 1)
+class RuleFitter:
+    def __init__(self, examples: Sequence[Example], pool: Sequence[str]) -> None:
+        self.pool = [seat for seat in pool if any(seat in example.opinions for example in examples)]
+        self._risks = Risks(examples, self.pool)
+        self._strong_usd = np.array([example.strong_usd for example in examples], dtype=float)
+        self._repeats = sum(example.is_repeat for example in examples)
+        self.strong_usd = float(self._strong_usd.sum())
 
-    # Serving the safest answer, then the two safest, and so on.
-    order = np.flatnonzero(servable)[np.argsort(risks[servable], kind="stable")]
-    lost, spread = losses[order].cumsum(), np.sqrt(np.abs(losses[order]).cumsum())
-    saved_usd = strong_usd[order].cumsum() - cheap_usd
-    can_cut = np.diff(risks[order], append=2) > 0
-    allowed = max_loss * len(examples)
+    def ranking(self, order: Order, thresholds: Sequence[float]) -> Ranking:
+        """`thresholds` are those of every step but the last."""
+        rows = len(self._strong_usd)
+        is_open, (risks, losses, asking_usd) = np.ones(rows, dtype=bool), np.zeros((3, rows))
+        for count, (seat, threshold) in enumerate(zip(order, (*thresholds, -1), strict=True), 1):
+            safest = self._risks.safest(order[:count])
+            asking_usd += is_open * self._risks.answers[seat].cost_usd
+            risks[is_open], losses[is_open] = safest.risks[is_open], safest.losses[is_open]
+            is_open &= safest.risks > threshold
+        return Ranking(np.where(is_open, risks, risks - 2), losses, asking_usd, asking_usd + self._strong_usd)
 
-    hopeful = saved_usd[lost - _OPTIMISM_Z * spread <= allowed]
-    hope = float(hopeful.max(initial=0) / (strong_usd.sum() or 1))
-    if not len(cuts := np.flatnonzero(can_cut & (lost <= _AIM * allowed))):
+    def rule(self, order: Order, thresholds: Sequence[float]) -> Rule:
+        steps = (
+            Step(seat, self._risks.answers[seat].model, threshold, self._risks.safest(order[:count]).models)
+            for count, (seat, threshold) in enumerate(zip(order, thresholds, strict=True), 1)
+        )
+        return Rule(tuple(steps))
+
+    def _choices(self, order: Order, is_allowed: IsAllowed) -> Iterator[Choice]:
+        """One figure sets all the early thresholds: a free one for each would be fitted to chance."""
+        prices = [
+            float(self._risks.answers[seat].cost_usd.sum()) / (self.strong_usd or 1) for seat in order[1:]
+        ]
+        for early in dict.fromkeys(tuple(min(thrift * p, 1) for p in prices) for thrift in _THRIFTS):
+            ranking = self.ranking(order, early)
+            cut = cheapest_cut(ranking, is_allowed, self._repeats)
+            if cut and cut.threshold >= max(early, default=0):
+                yield Choice(self.rule(order, (*early, cut.threshold)), ranking, cut)
+
+    def cheapest(self, is_allowed: IsAllowed, most_answers: int | None = None) -> Choice | None:
+        """By held-out risks. The most promising orders grow by a seat at a time, and a tie goes to the shorter."""
+        is_allowed = cache(is_allowed)
+        found: dict[Order, Choice | None] = {}
+        orders: list[Order] = [()]
+        for _ in self.pool[:most_answers]:
+            grown = ((*order, seat) for order in orders for seat in self.pool)
+            # That rules out a seat twice, and a repeat ahead of its first answer.
+            orders = [order for order in grown if tuple(seats_of(list(map(model_in, order)))) == order]
+            found |= {o: min(self._choices(o, is_allowed), key=_cost_usd, default=None) for o in orders}
+            orders = sorted(orders, key=lambda order: _cost_usd(found[order]))[:_ORDERS_KEPT]
+        return min(found.values(), key=_cost_usd, default=None)
+
+
+def _cost_usd(choice: Choice | None) -> float:
+    return choice.cut.cost_usd if choice else math.inf
+
+
+def fit_rule(examples: Sequence[Example], pool: Sequence[str], max_loss: float) -> Fit:
+    """A rule for `mode: auto` to put on trial."""
+
+    def is_within_aim(loss: Loss) -> bool:
+        return loss.worse + loss.unknown - loss.better <= _AIM * max_loss * loss.count
+
+    def is_within_with_luck(loss: Loss) -> bool:
+        worse = loss.worse + loss.unknown
+        return worse - loss.better - _OPTIMISM_Z * math.sqrt(worse + loss.better) <= max_loss * loss.count
+
+    fitter = RuleFitter(examples, pool)
+    hope = max(1 - _cost_usd(fitter.cheapest(is_within_with_luck)) / (fitter.strong_usd or 1), 0)
+    if (choice := fitter.cheapest(is_within_aim)) is None:
         return Fit(None, hope)
-    served = order[: cuts[-1] + 1]
-    rule = Rule() if len(served) == len(order) else Rule(model.bias, model.weights, float(risks[served[-1]]))
-    loss = Loss.of(losses[served].tolist()) + Loss(same=len(examples) - len(served))
-    all_strong_usd = float(strong_usd.sum())
-    return Fit(Trial(rule, Showing(loss, all_strong_usd - float(saved_usd[cuts[-1]]), all_strong_usd)), hope)
+    only_trusts_the_gates = len(pool) == 1 and choice.cut.threshold == 1
+    fitted = Showing(choice.cut.loss, choice.cut.cost_usd, fitter.strong_usd)
+    return Fit(Trial(Rule() if only_trusts_the_gates else choice.rule, fitted), hope)

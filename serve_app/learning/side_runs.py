@@ -1,12 +1,15 @@
 """After a reply: getting whichever of the cheap and the strong answer is missing, and grading one by the other.
 
 A shadow asks the cheap side about a request that the strong model answered. An audit does the reverse.
+Both go on to ask the rest of the pool, so that any order of it can be tried on their examples.
 """
 
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from gates.comparing import agree
+from serve_app.cascade import planner
 from serve_app.cascade.accounting import receipt_of
 from serve_app.cascade.drafts import Draft, attempts_of
 from serve_app.cascade.flow import Result, cascade
@@ -16,6 +19,7 @@ from serve_app.cascade.run import Run
 from serve_app.cascade.stages import Stages
 from serve_app.core.call import Call, Reply
 from serve_app.core.receipt import CHEAP_OUTCOMES, Attempt, Receipt, usd
+from serve_app.core.rule import Opinion, is_repeat
 from serve_app.core.standing import Example
 from serve_app.learning import outlook
 from serve_app.learning.judging import Grade, Judge
@@ -23,6 +27,8 @@ from serve_app.learning.lineage import lineage
 from serve_app.learning.paired import pair_line
 
 Purpose = Literal["shadow", "audit"]
+
+_UNGRADED = Grade(0, None)
 
 
 class Findings(NamedTuple):
@@ -41,6 +47,13 @@ def purpose_of(served: Situation) -> Purpose:
 def _list_price_usd(draft: Draft) -> float:
     """Side runs may be billed at a cheaper tier than a caller's own call would be."""
     return draft.endpoint.prices.cost_usd(draft.reply.usage) if draft.call.can_wait else draft.reply.cost_usd
+
+
+def _met_an_outage(tried: Situation) -> bool:
+    """An outage says nothing of quality. But a pool can do without some of its models, and must learn to."""
+    down = {d for d in tried.drafts if d.failure and not d.refused and d.failure.fault != "caller"}
+    pool = set(tried.asked.values())
+    return bool(down) and not down < pool
 
 
 class Comparison:
@@ -82,55 +95,95 @@ class Comparison:
         stages = self._stages._replace(strong=reuse_strong_answer)
         result = await cascade(Run(stages, self._own, on_call=self._on_call))
         receipt = replace(self._receipt(result), baseline_usd=self._of.baseline_usd)
-        spent_usd = sum(attempt.cost_usd for attempt in receipt.attempts if attempt.stage != "strong")
-        return await self._compare(self._own, result, strong, Findings(receipt, spent_usd))
+        return await self._compare(self._own, result, strong, receipt)
 
     async def _audit(self, result: Result) -> Findings:
         if result.outcome == "large":  # It has both answers already.
-            receipt = replace(self._of, attempts=(), cost_usd=0)
-            return await self._compare(self._served, result, result.draft, Findings(receipt, 0))
+            return await self._compare(self._served, result, result.draft, self._of)
         model = self._own.policy.strong
         self._own.plans.append(plan := Plan("strong", "audit", model, model.settings.retries))
         strong = await Run(self._stages, self._own, on_call=self._on_call).ask_strong(plan)
         receipt = self._receipt(Result(result.outcome if strong.completion else "failed", strong))
-        found = Findings(receipt, receipt.cost_usd)
-        return await self._compare(self._served, result, strong, found) if strong.completion else found
+        if not strong.completion:
+            return self._spent(receipt)
+        return await self._compare(self._served, result, strong, receipt)
 
-    async def _compare(self, tried: Situation, result: Result, strong: Draft, found: Findings) -> Findings:
-        """`tried` is the run that asked the cheap side, and `result` is what it came to."""
-        if any(
-            draft.failure and not draft.refused and draft.failure.fault != "caller" for draft in tried.drafts
-        ):
-            return found  # An outage says nothing of quality.
-        cheap = next((draft for draft in tried.drafts if draft.call.stage == "cheap"), None)
-        features = await Run(self._stages, tried).features_of(cheap) if cheap else None
-        is_cheap = result.outcome in CHEAP_OUTCOMES
-        graded, grade = result.draft if is_cheap else None if features is None else cheap, Grade(0, None)
-        if graded:
-            field, control = tried.policy.settings.audit.field, outlook.control_share(tried.standing)
-            with_control = tried.random.random() < control
-            grade = await self._judge.grade(
-                graded.answers[0], strong.answers[0], field, with_control=with_control
+    def _spent(self, receipt: Receipt) -> Findings:
+        """A shadow's receipt keeps the cost of the cascade as it ran, and its strong answer is already paid for."""
+        attempts, is_shadow = self.attempts(), purpose_of(self._served) == "shadow"
+        spent_usd = usd(sum(a.cost_usd for a in attempts if not (is_shadow and a.stage == "strong")))
+        cost_usd = receipt.cost_usd if is_shadow else spent_usd
+        return Findings(replace(receipt, attempts=attempts, cost_usd=cost_usd), spent_usd)
+
+    async def _ask_the_rest(self, tried: Situation) -> None:
+        own, run = self._own, Run(self._stages, self._own, on_call=self._on_call)
+        own.asked, own.samples = dict(tried.asked), list(tried.samples)
+        if own.is_auto:  # A live request need not have had its features read.
+            unread = [s for s, d in own.asked.items() if d.judgement and d.judgement.likeness is None]
+            await run.check_seats(unread, with_features=True)
+        if own.asked and (seats := planner.unasked(own, list(own.policy.pool))):
+            await run.ask_cheap(Plan("cheap", seats=tuple(seats)))
+
+    async def _grade(self, draft: Draft, strong: Draft, *, with_control: bool) -> Grade:
+        field = self._own.policy.settings.audit.field
+        return await self._judge.grade(draft.answers[0], strong.answers[0], field, with_control=with_control)
+
+    async def _grade_each(self, drafts: list[Draft], strong: Draft) -> dict[Draft, Grade]:
+        """Answers that come to the same share a verdict, and one control does for them all."""
+        own, field = self._own, self._own.policy.settings.audit.field
+        with_control = bool(drafts) and own.random.random() < outlook.control_share(own.standing)
+        grades: dict[Draft, Grade] = {}
+        for draft in dict.fromkeys(drafts):
+            alike = (g for d, g in grades.items() if agree(d.answers[0], draft.answers[0], field))
+            grades[draft] = next(alike, None) or await self._grade(draft, strong, with_control=with_control)
+            with_control = with_control and grades[draft].control is None
+        return grades
+
+    def _opinions(self, grades: dict[Draft, Grade]) -> dict[str, Opinion]:
+        return {
+            seat: replace(
+                draft.opinion(), cost_usd=self._cost_usd(seat), loss=grades.get(draft, _UNGRADED).loss
             )
-        verdicts = self._judge.attempts()
+            for seat in self._own.policy.pool
+            if (draft := self._own.asked.get(seat)) and (draft.completion or draft.refused)
+        }
+
+    def _cost_usd(self, seat: str) -> float:
+        """The gates' samples are asked for along with the first seat."""
+        own = self._own
+        return sum(map(_list_price_usd, [own.asked[seat], *(own.samples * (seat == next(iter(own.asked))))]))
+
+    async def _compare(self, tried: Situation, result: Result, strong: Draft, receipt: Receipt) -> Findings:
+        """`tried` is the run that asked the cheap side, and `result` is what it came to."""
+        if _met_an_outage(tried):
+            return self._spent(receipt)
+        await self._ask_the_rest(tried)
+        own, is_cheap = self._own, result.outcome in CHEAP_OUTCOMES
+        servable = [d for s, d in own.asked.items() if d.opinion().features is not None and not is_repeat(s)]
+        # `mode: cascade` fits nothing, so it only needs to know about what it served.
+        to_fit = servable if tried.policy.settings.mode != "cascade" else []
+        grades = await self._grade_each([result.draft] * is_cheap + to_fit, strong)
+        found, verdicts, opinions = self._spent(receipt), self._judge.attempts(), self._opinions(grades)
+        drafts = dict.fromkeys(tried.drafts + own.drafts)
         example = Example(
             terms=tried.policy.terms,
             lineage=lineage(tried.request, tried.policy.terms),
-            cheap_usd=sum(_list_price_usd(draft) for draft in tried.drafts if draft.call.stage != "strong"),
+            opinions=opinions if tried.is_auto else {},
+            cheap_usd=sum(_list_price_usd(d) for d in drafts if d.call.stage != "strong"),
             strong_usd=_list_price_usd(strong),
             judge_usd=sum(verdict.cost_usd for verdict in verdicts),
-            features=features,
-            loss=grade.loss,
+            loss=grades.get(result.draft, _UNGRADED).loss,
             # A live kind's shadow is of a request that the planner chose to keep from the cheap model.
-            was_served=is_cheap and not (tried is self._own and not self._served.plans[0].is_forced),
-            was_judged=grade.was_judged,
-            control=grade.control,
+            was_served=is_cheap and not (tried is own and not self._served.plans[0].is_forced),
+            was_judged=any(grade.was_judged for grade in grades.values()),
+            control=next((grade.control for grade in grades.values() if grade.control is not None), None),
         )
+        losses = {draft: grade.loss for draft, grade in grades.items()}
         return Findings(
             found.receipt,
             usd(found.spent_usd + example.judge_usd),
             verdicts,
-            grade.agreed if is_cheap and not strong.refused else None,
+            grades[result.draft].agreed if is_cheap and not strong.refused else None,
             example,
-            pair_line(tried, strong, self._of.request_id, grade.loss if graded and graded is cheap else None),
+            pair_line(own, tried.drafts, strong, self._of.request_id, losses),
         )

@@ -1,156 +1,125 @@
-"""Finding the cheapest policy that keeps a promise."""
+"""Finding the cheapest policy that keeps a promise: its bucketer, its gates and its rule."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from gates.risk import DIFFICULTY, RiskWeights
 from serve_app.config.weights import BucketerWeights
 from serve_app.core.loss import Loss
+from serve_app.core.rule import Rule
 from serve_app.learning import curves
-from serve_app.learning.examples import MIN_LEAD, Example
-from serve_app.learning.fitting import FOLDS, Flags, Floats, fit_bucketer, fit_risk
-from serve_app.learning.playback import reply_of
+from serve_app.learning.cuts import Cut, Ranking, cheapest_cut
+from serve_app.learning.examples import MIN_LEAD, Row, lead_of
+from serve_app.learning.fitting import FOLDS, Floats, fit_bucketer
 from serve_app.learning.promise import Promise
-from serve_app.providers.model import Model
+from serve_app.learning.rule_fitting import Choice, RuleFitter
 
 MIN_EXAMPLES = 100
 _WORTH_SAVING = 0.03
 
 
 @dataclass
-class Candidate:
-    """A way to rank requests, with the threshold that keeps the promise."""
-
-    scores: Floats
-    """Held out. Above 1 where a gate refuses whatever the threshold."""
-    unescalated_usd: Floats
-    extra_usd: Floats
-    risk: RiskWeights | None = None
-    """None for the policy that routes on the prompt alone."""
-    added_gates: list[str] = field(default_factory=list)
-    samplers: list[Model] = field(default_factory=list)
-    threshold: float = 0
-    keeps_promise: bool = False
-    cost_usd: float = 0
-    loss: Loss = field(default_factory=Loss)
-    strong_share: float = 0
-
-
-@dataclass
 class Tuned:
-    bucketer: BucketerWeights | None
-    chosen: Candidate | None
     verdict: str
     """`promised`, `too_thin` or `does_not_pay`."""
     figures: dict[str, Any]
+    bucketer: BucketerWeights | None = None
+    strong_above: float | None = None
+    rule: Rule = field(default_factory=Rule)
+    added_gates: list[str] = field(default_factory=list)
+
+
+def _curve(ranking: Ranking) -> list[curves.Point]:
+    gains = np.nan_to_num(ranking.losses, nan=1)
+    return curves.curve(map(curves.Escalation, ranking.risks.tolist(), gains.tolist()))
+
+
+def _merit(ranking: Ranking) -> float:
+    """How far the loss stays under zero, over all shares escalated."""
+    points = _curve(ranking)
+    return curves.mean_gain(points) - points[-1].gain
 
 
 class Tuner:
-    def __init__(self, examples: list[Example], promise: Promise) -> None:
-        self._examples = examples
+    def __init__(self, rows: list[Row], pool: list[str], promise: Promise, most_answers: int) -> None:
+        self._rows = rows
+        self._pool = pool
         self._promise = promise
-        self._gain = np.array([1 if example.loss is None else example.loss for example in examples], float)
-        self._cheap: Flags = np.array([example.is_right for example in examples], dtype=bool)
-        self._strong: Flags = self._cheap + self._gain > 0
-        self._cheap_usd = np.array([example.cheap_usd for example in examples])
-        self._strong_usd = np.array([example.strong_usd for example in examples])
+        self._most_answers = most_answers
+        self._losses = np.array([row.example.loss for row in rows], dtype=float)
+        self._strong_usd = np.array([row.example.strong_usd for row in rows])
+        self._graded = int(np.isfinite(self._losses).sum())
+        self._escalating_all = Cut(0, float(self._strong_usd.sum()), Loss(same=len(rows)))
 
-    def _curve(self, scores: Floats) -> list[curves.Point]:
-        return curves.curve(map(curves.Escalation, scores.tolist(), self._gain.tolist()))
+    def _fitter(self, difficulty: Floats, gates: list[str], pool: list[str]) -> RuleFitter:
+        scores = difficulty.tolist()
+        return RuleFitter([row.under(gates, s) for row, s in zip(self._rows, scores, strict=True)], pool)
 
-    def _set_threshold(self, candidate: Candidate) -> None:
-        """Escalate the fewest requests for which the lower bound holds, and goes on holding."""
-        order = np.argsort(-candidate.scores, kind="stable")
-        scores, rows = candidate.scores[order], len(order)
+    def _gates_to_add(self, difficulty: Floats, optional: list[str]) -> list[str]:
+        """A gate is added if it mostly refuses wrong answers, and improves the ranking of the first model's."""
 
-        count, loss = rows, Loss(same=rows)
-        while count and self._promise.is_kept(
-            more := loss.plus(self._examples[order[count - 1]].loss) + Loss(same=-1)
-        ):
-            count, loss = count - 1, more
-        candidate.keeps_promise = count < rows
-        if count == 0:
-            candidate.threshold = 1
-        elif count < rows:
-            # Just under the last score to escalate, so that its ties go with it.
-            lower = scores[scores < scores[count - 1]]
-            candidate.threshold = min(float((scores[count - 1] + (lower[0] if len(lower) else 0)) / 2), 1)
-        escalates = candidate.scores > candidate.threshold
-        candidate.cost_usd = float((candidate.unescalated_usd + escalates * candidate.extra_usd).sum())
-        candidate.loss = Loss.of(0 if up else e.loss for up, e in zip(escalates, self._examples, strict=True))
-        candidate.strong_share = float(escalates.mean())
+        def merit(gates: list[str]) -> float:
+            fitter = self._fitter(difficulty, gates, self._pool[:1])
+            return _merit(fitter.ranking(tuple(self._pool[:1]), ()))
 
-    def _cascade(self, difficulty: Floats, samplers: list[Model], gates: list[str]) -> Candidate:
-        examples = self._examples
-        refused = np.array([e.refused or not e.refused_by.isdisjoint(gates) for e in examples])
-        found = [e.features[min(len(samplers), len(e.features) - 1)] if e.features else {} for e in examples]
-        # Where both models are wrong, escalating changes nothing.
-        fitted = fit_risk(found, difficulty, ~self._cheap, ~refused & (self._cheap | self._strong))
-        if fitted is None:
-            odds = (1 + (~self._cheap & ~refused).sum()) / (1 + (self._cheap & ~refused).sum())
-            flat = RiskWeights(format=1, bias=np.log(odds), weights={DIFFICULTY: 1}, usual_difficulty=0.5)
-            fitted = flat, np.array([flat.risk({}, score) for score in difficulty])
-        weights, scores = fitted
-        unsampled = np.array([bool(samplers) and not e.samples for e in examples])
-        samples_usd = [
-            sum(reply_of(*pair, e.input_tokens).cost_usd for pair in zip(samplers, e.samples, strict=False))
-            for e in examples
-        ]
-        scores = np.where(refused | unsampled, 2, scores)
-        return Candidate(scores, self._cheap_usd + samples_usd, self._strong_usd, weights, gates, samplers)
+        added: list[str] = []
+        for name in sorted(optional, reverse=True):
+            if lead_of(name, self._rows) >= MIN_LEAD:
+                added = max(added, [*added, name], key=merit)
+        return added
 
-    def _best_cascade(self, difficulty: Floats, samplers: list[Model]) -> Candidate:
-        """An optional gate is kept if it mostly refuses wrong answers, and improves the ranking."""
-        lead: Counter[str] = Counter()
-        for example in self._examples:
-            lead.update(dict.fromkeys(example.refused_by, -1 if example.is_right else 1))
-        best = self._cascade(difficulty, samplers, [])
-        for name in sorted((name for name in lead if lead[name] >= MIN_LEAD), reverse=True):
-            tried = self._cascade(difficulty, samplers, [*best.added_gates, name])
-            best = max(best, tried, key=lambda candidate: curves.mean_gain(self._curve(candidate.scores)))
-        return best
+    def _verdict(self, cut: Cut | None) -> str:
+        if cut is None or self._graded < MIN_EXAMPLES:
+            return "too_thin"
+        pays = cut.cost_usd < (1 - _WORTH_SAVING) * self._escalating_all.cost_usd
+        return "promised" if pays else "does_not_pay"
 
-    def tune(self, samplers: list[Model]) -> Tuned:
-        rows = sum(example.loss is not None for example in self._examples)
-        if rows < 2 * FOLDS:
-            return Tuned(None, None, "too_thin", {"examples": rows})
-        bucketer, difficulty = fit_bucketer([example.slots for example in self._examples], self._gain)
-        if any(example.features for example in self._examples):
-            candidates = [
-                self._best_cascade(difficulty, samplers[:count]) for count in range(len(samplers) + 1)
-            ]
-        else:  # With no answers to learn from, only the prompt can decide.
-            candidates = [Candidate(difficulty, self._cheap_usd, self._strong_usd - self._cheap_usd)]
-        for candidate in candidates:
-            self._set_threshold(candidate)
+    def _best_ranking(self, fitter: RuleFitter) -> Choice:
+        """With no promise to make, the rule that is of most use to `replay`. It escalates everything."""
+        orders = [tuple(fitter.pool[:count]) for count in range(1, self._most_answers + 1)]
+        rankings = {order: fitter.ranking(order, [0] * (len(order) - 1)) for order in orders}
+        order = max(rankings, key=lambda order: _merit(rankings[order]))
+        return Choice(fitter.rule(order, [0] * len(order)), rankings[order], self._escalating_all)
 
-        all_strong_usd = float(self._strong_usd.sum())
-        paying = [
-            c for c in candidates if c.keeps_promise and c.cost_usd < (1 - _WORTH_SAVING) * all_strong_usd
-        ]
-        if rows >= MIN_EXAMPLES and paying:
-            verdict, chosen = "promised", min(paying, key=lambda candidate: candidate.cost_usd)
-        else:
-            provable = rows >= MIN_EXAMPLES and any(candidate.keeps_promise for candidate in candidates)
-            verdict = "does_not_pay" if provable else "too_thin"
-            chosen = max(candidates, key=lambda candidate: curves.mean_gain(self._curve(candidate.scores)))
-        measures = curves.measures(self._curve(chosen.scores))
+    def _figures(self, ranking: Ranking, cut: Cut) -> dict[str, Any]:
+        measures = curves.measures(_curve(ranking))
         figures = {
-            "examples": rows,
-            "loss": chosen.loss.summary(),
-            "cost_usd": chosen.cost_usd,
-            "strong_share": chosen.strong_share,
-            "strong_cost_usd": all_strong_usd,
+            "examples": self._graded,
+            "loss": cut.loss.summary(),
+            "cost_usd": cut.cost_usd,
+            "strong_share": float((ranking.risks > cut.threshold).mean()),
+            "strong_cost_usd": self._escalating_all.cost_usd,
             **(measures._asdict() if measures else {}),
         }
-        if rows == len(self._examples):
-            strong = float(self._strong.mean())
+        grades = [row.grades for row in self._rows if row.grades and row.example.loss is not None]
+        if len(grades) == len(self._rows) and cut.loss.mean is not None:
+            cheap, strong = np.mean([(each.cheap, each.strong) for each in grades], axis=0).tolist()
             figures |= {
-                "accuracy": strong - (chosen.loss.mean or 0),
-                "cheap_accuracy": float(self._cheap.mean()),
+                "accuracy": strong - cut.loss.mean,
+                "cheap_accuracy": cheap,
                 "strong_accuracy": strong,
             }
-        return Tuned(bucketer, chosen, verdict, figures)
+        return figures
+
+    def _by_prompt(self, bucketer: BucketerWeights, difficulty: Floats) -> Tuned:
+        examples = [row.example for row in self._rows]
+        cheap_usd = np.array([example.cheap_usd for example in examples])
+        ranking = Ranking(difficulty, self._losses, cheap_usd, self._strong_usd)
+        found = cheapest_cut(ranking, self._promise.is_kept, sum(example.is_repeat for example in examples))
+        cut = found or self._escalating_all
+        return Tuned(self._verdict(found), self._figures(ranking, cut), bucketer, cut.threshold)
+
+    def tune(self, optional_gates: list[str]) -> Tuned:
+        if self._graded < 2 * FOLDS:
+            return Tuned("too_thin", {"examples": self._graded})
+        gains = np.nan_to_num(self._losses, nan=1)
+        bucketer, difficulty = fit_bucketer([row.slots for row in self._rows], gains)
+        if not any(row.has_text for row in self._rows):  # With no answers, only the prompt can decide.
+            return self._by_prompt(bucketer, difficulty)
+        gates = self._gates_to_add(difficulty, optional_gates)
+        fitter = self._fitter(difficulty, gates, self._pool)
+        choice = fitter.cheapest(self._promise.is_kept, self._most_answers)
+        verdict = self._verdict(choice.cut if choice else None)
+        rule, ranking, cut = choice if choice and verdict == "promised" else self._best_ranking(fitter)
+        return Tuned(verdict, self._figures(ranking, cut), bucketer, None, rule, gates)

@@ -5,73 +5,51 @@ import copy
 import hashlib
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 
 from serve_app.cascade.policy import Policy, models_of, policy_of
 from serve_app.config.serve_file import application_in, read_yaml, settings_in, weight_holders, with_weights
-from serve_app.config.settings import DEFAULT_GATES, Settings, merged
-from serve_app.learning.examples import Example, ExampleBuilder
+from serve_app.config.settings import DEFAULT_GATES, MOST_CHEAP_ANSWERS, merged
+from serve_app.core.rule import model_in, seats_of
+from serve_app.learning.examples import Row, RowReader
 from serve_app.learning.promise import Promise
+from serve_app.learning.seating import Seating
 from serve_app.learning.tune import Tuned, Tuner
-from serve_app.providers.model import Model
-from serve_app.providers.pairs import Pair
+from serve_app.providers.pairs import Pair, read_pairs
 
 _DEFAULT_MAX_ANSWERS = 3
 
 
-def _same_model(one: str, other: str) -> bool:
-    return one.rpartition("/")[2].lower() == other.rpartition("/")[2].lower()
-
-
-def _sample_sources(examples: list[Example]) -> list[str]:
-    """Who gave each sample, for as many as most rows have."""
-    sources: list[str] = []
-    while names := [e.samples[len(sources)].model for e in examples if len(e.samples) > len(sources)]:
-        if len(names) < len(examples) / 2:
-            break
-        sources.append(Counter(names).most_common(1)[0][0])
-    return sources
-
-
-def _model_for(source: str, recorded_cheap: str, settings: Settings, policy: Policy) -> Model | None:
-    if _same_model(source, recorded_cheap):
-        return policy.cheap
-    named = (
-        m for m in models_of(settings).values() if _same_model(source, m.settings.model) or source == m.name
-    )
-    return next(named, None)
-
-
-def _kind_settings(
-    policy: Policy, builder: ExampleBuilder, tuned: Tuned, sources: list[str]
-) -> dict[str, Any]:
-    chosen = tuned.chosen
-    options = {name: dict(policy.settings.gates[name]) for name in builder.kept}
+def _kind_settings(policy: Policy, reader: RowReader, tuned: Tuned) -> dict[str, Any]:
+    options = {name: dict(policy.settings.gates[name]) for name in reader.kept}
     if policy.settings.answer_schema is not None:
         options.get("schema", {}).pop("document", None)
-    if builder.unwraps:
+    if reader.unwraps:
         options["schema"]["unwrap"] = True
     gates: list[Any] = [{name: False} for name in ("schema", "tool_args") if name not in options]
     gates += [{name: own} if own else name for name, own in options.items()]
-    bucketer: dict[str, Any] = {
-        "weights": tuned.bucketer and tuned.bucketer.model_dump(),
-        "strong_above": None,
-    }
-    if chosen and chosen.risk:
-        weights = chosen.risk.model_copy(update={"sampled_from": tuple(sources[: len(chosen.samplers)])})
-        risk: dict[str, Any] = {"weights": weights.model_dump(), "threshold": chosen.threshold}
-        if chosen.samplers:
-            risk |= {"samples": len(chosen.samplers), "model": [model.name for model in chosen.samplers]}
-        gates += [*chosen.added_gates, {"risk": risk | ({"field": builder.field} if builder.field else {})}]
-    elif chosen:
-        bucketer["strong_above"] = chosen.threshold
     # The promise was measured with no hints and no change of plan.
-    fixed = {"gates": gates, "bucketer": bucketer, "learn": False, "hint": {"enabled": False}}
+    fixed: dict[str, Any] = {
+        "gates": gates + tuned.added_gates,
+        "bucketer": {
+            "weights": tuned.bucketer and tuned.bucketer.model_dump(),
+            "strong_above": tuned.strong_above,
+        },
+        "risk": None,
+        "learn": False,
+        "hint": {"enabled": False},
+    }
+    pool = [model_in(step.seat) for step in tuned.rule.steps] or [policy.cheap.name]
+    fixed["cheap"] = pool if len(pool) > 1 else pool[0]
+    if tuned.rule.steps:
+        weights = {"format": 2, "steps": msgspec.to_builtins(tuned.rule.steps)}
+        fixed["risk"] = {"weights": weights} | ({"field": reader.field} if reader.field else {})
     if policy.settings.audit_share:
         fixed["audit"] = {"share": policy.settings.audit_share}
     stays_in_shadow = policy.settings.mode == "shadow"
@@ -84,7 +62,9 @@ def _write(config: Any, args: dict[str, Any], kind: str, changes: dict[str, Any]
     kinds = args["kinds"]
     if kind == "default":
         # Other kinds must not inherit a policy that was fitted to different traffic.
-        before = {"gates": list(DEFAULT_GATES), "learn": True, "mode": "auto"} | kinds["default"]
+        before = {"gates": list(DEFAULT_GATES), "learn": True, "mode": "auto", "risk": None} | kinds[
+            "default"
+        ]
         inherited = {name: before.get(name, {}) for name in changes}
         inherited = merged(
             {"bucketer": dict.fromkeys(changes["bucketer"]), "hint": {"enabled": True}}, inherited
@@ -108,6 +88,14 @@ def _write(config: Any, args: dict[str, Any], kind: str, changes: dict[str, Any]
     (out / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
 
 
+def _promise(policy: Policy, rows: list[Row], quality: float | None) -> tuple[Promise, int]:
+    """With the number of rows that have labels."""
+    labels = [row.grades for row in rows if row.grades and row.grades.labelled]
+    strong_accuracy = 1 - sum(not grades.strong for grades in labels) / len(rows)
+    has_labels = 2 * len(labels) > len(rows)
+    return Promise.of(policy.settings, quality, strong_accuracy, has_labels=has_labels), len(labels)
+
+
 def tune_config(
     config_path: Path,
     kind: str,
@@ -122,44 +110,41 @@ def tune_config(
     config = read_yaml(config_path)
     settings = settings_in(config, config_path.parent)
     policy = policy_of(settings, kind)
-    builder = ExampleBuilder(policy, (max_answers or _DEFAULT_MAX_ANSWERS) - 1)
-    examples = asyncio.run(builder.build(pairs_path, pairs))
+    seating, models = Seating(settings), models_of(settings)
+    offer = seating.offer(read_pairs(pairs_path), policy.settings.pool, policy.strong.name)
+    # Samples from a model that the config lacks can only be passed off as the cheap model's, asked again.
+    stand_ins = [policy.cheap.name] * len(offer.strangers) if max_answers else []
+    seats = seats_of([*offer.models, *stand_ins][:MOST_CHEAP_ANSWERS])
+    reader = RowReader(policy, {seat: models[model_in(seat)] for seat in seats}, seating)
+    rows = asyncio.run(reader.read(pairs_path, pairs))
+    promise, labelled = _promise(policy, rows, quality)
+    most_answers = max_answers or max(_DEFAULT_MAX_ANSWERS, len(policy.pool))
+    tuned = Tuner(rows, seats, promise, most_answers).tune(list(reader.optional))
 
-    sources, samplers, stand_ins = _sample_sources(examples), [], []
-    for source in sources:
-        model = _model_for(source, examples[0].cheap_model, settings, policy)
-        if model is None and max_answers is None:
-            builder.notes.append(
-                f"Samples from `{source}` were not used: no model in the config is that one."
+    order = [step.seat for step in tuned.rule.steps]
+    for stranger, seat in zip_longest(offer.strangers, seats[len(offer.models) :]):
+        if seat is None:
+            reader.notes.append(
+                f"Samples from `{stranger}` were not used: no model in the config is that one."
             )
-            break
-        samplers.append(model or policy.cheap)
-        stand_ins.append(model is None)
-    labels = [e.grades for e in examples if e.grades and e.grades.labelled]
-    strong_accuracy = 1 - sum(not grades.strong for grades in labels) / len(examples)
-    promise = Promise.of(
-        policy.settings, quality, strong_accuracy, has_labels=2 * len(labels) > len(examples)
-    )
-    tuned = Tuner(examples, promise).tune(samplers)
-    used = len(tuned.chosen.samplers) if tuned.chosen else 0
-    builder.notes += [
-        f"Samples came from `{source}`, which the config lacks, so `{policy.cheap.name}` stands in. "
-        "The figures hold only once the risk gate's `model` names the real one."
-        for source, stands_in in zip(sources[:used], stand_ins, strict=False)
-        if stands_in
-    ]
-
-    changes = _kind_settings(policy, builder, tuned, sources)
+        elif seat in order:
+            reader.notes.append(
+                f"Samples came from `{stranger}`, which the config lacks, so `{policy.cheap.name}` stands in. "
+                "The figures hold only once you add the real one under `models`, and tune again."
+            )
+    changes = _kind_settings(policy, reader, tuned)
     _write(config, with_weights(application_in(config)["args"], config_path.parent), kind, changes, out)
     return {
         "verdict": tuned.verdict,
         **promise._asdict(),
-        "rows": builder.rows,
-        "labelled": len(labels),
+        "rows": len(rows),
+        "labelled": labelled,
         **tuned.figures,
         "mode": changes["mode"],
-        "gates": [gate if isinstance(gate, str) else next(iter(gate)) for gate in changes["gates"]],
-        "answers": 1 + used,
+        "gates": [gate if isinstance(gate, str) else next(iter(gate)) for gate in changes["gates"]]
+        + ["risk"] * bool(order),
+        "answers": len(order) or 1,
+        "steps": [{"model": model_in(s.seat), "threshold": s.threshold} for s in tuned.rule.steps],
         "routes_on_prompt": changes["bucketer"]["strong_above"] is not None,
-        "notes": builder.notes,
+        "notes": reader.notes,
     }

@@ -73,8 +73,8 @@ def test_routers_share_what_they_learn_and_keep_it_until_a_model_changes(learnin
 
 def test_a_tuned_config_decides_when_served_as_it_did_in_replay(deploy, tmp_path):
     train, test = (
-        write_pairs(tmp_path / "train.jsonl", 600, seed=1),
-        write_pairs(tmp_path / "test.jsonl", 150, seed=2),
+        write_pairs(tmp_path / "train.jsonl", 600, seed=1, others_wrong=0.2),
+        write_pairs(tmp_path / "test.jsonl", 150, seed=2, others_wrong=0.2),
     )
     recorded = {"api": "recorded", "pairs": str(test)}
     config = write_config(
@@ -87,8 +87,7 @@ def test_a_tuned_config_decides_when_served_as_it_did_in_replay(deploy, tmp_path
 
     with deploy(**yaml.safe_load(tuned.read_text())["applications"][0]["args"], keys={}) as ask:
         served = [ask.post("/v1/chat/completions", json=pair.request()).receipt for pair in read_pairs(test)]
-    assert [(r["outcome"], r["cost_usd"], r.get("risk", 1)) for r in served] == [
-        (r["outcome"], r["cost_usd"], r["risk"]) for r in replayed
+    assert [(r["outcome"], r["served_by"], r["cost_usd"], r.get("risk", 1)) for r in served] == [
+        (r["outcome"], r["served_by"], r["cost_usd"], r["risk"]) for r in replayed
     ]
-    assert {receipt["outcome"] for receipt in served} == {"small", "large"}
-    assert served[0]["attempts"][1]["model"] == "other"
+    assert {receipt["served_by"] for receipt in served} == {"cheap", "other", "strong"}

@@ -37,7 +37,8 @@ def settings_of(kind, **models):
         return {"api": "openai", "model": name, "price": price} | models.get(name, {})
 
     return Settings(
-        models={"cheap": model("cheap", 0.2, 1.2), "strong": model("strong", 2, 12)},
+        models={"cheap": model("cheap", 0.2, 1.2), "strong": model("strong", 2, 12)}
+        | {name: model(name, 0.2, 1.2) for name in models.keys() - {"cheap", "strong"}},
         kinds={"default": {"cheap": "cheap", "strong": "strong", "mode": "cascade", **kind}},
         allow_anonymous=True,
     )
@@ -48,13 +49,17 @@ async def lost(*_):
 
 
 class Cascade:
-    """Each model's steps are a `Write`, a `Failure` or a function like a stage. The last repeats."""
+    """Each model's steps are a `Write`, a `Failure` or a function like a stage. The last repeats.
 
-    def __init__(self, cheap=None, strong=None, kind=None, models=None, **stages):
-        self.settings = settings_of(kind or {}, **models or {})
+    `others` are further cheap models, with their steps.
+    """
+
+    def __init__(self, cheap=None, strong=None, kind=None, models=None, others=None, **stages):
+        models = {name: {} for name in others or ()} | (models or {})
+        self.settings = settings_of(kind or {}, **models)
         self.policy, self.models = policy_of(self.settings, "default"), models_of(self.settings)
-        self.steps = {"cheap": cheap or Write(), "strong": strong or Write()}
-        self.calls = {"cheap": [], "strong": []}
+        self.steps = {"cheap": cheap or Write(), "strong": strong or Write()} | (others or {})
+        self.calls = {name: [] for name in self.steps}
         self.streamed = []
         kinds = self.settings.kinds
         self.stages = Stages(LocalBucketer(kinds), self._model, LocalGates(kinds), self._model)._replace(

@@ -32,7 +32,7 @@ def write_config(folder, kinds=None, **models):
     return path
 
 
-def made_up_pair(number, random, wrong_share):
+def made_up_pair(number, random, wrong_share, others_wrong=0.05):
     """A sum. A wrong answer sometimes shows it, and a second model rarely makes the same mistake."""
     a, b, c = (random.randint(2, 500) for _ in range(3))
     total = a + b + c
@@ -49,12 +49,14 @@ def made_up_pair(number, random, wrong_share):
     return {
         "id": f"sum-{number}",
         "messages": [{"role": "user", "content": question}],
-        "cheap": answer("cheap", wrong_share) | {"samples": [answer("other", 0.05)]},
+        "cheap": answer("cheap", wrong_share) | {"samples": [answer("other", others_wrong)]},
         "strong": answer("strong", 0.01),
     }
 
 
-def write_pairs(path, count, seed=0, wrong_share=0.25):
+def write_pairs(path, count, seed=0, wrong_share=0.25, others_wrong=0.05):
     random = Random(seed)
-    path.write_text("".join(json.dumps(made_up_pair(n, random, wrong_share)) + "\n" for n in range(count)))
+    path.write_text(
+        "".join(json.dumps(made_up_pair(n, random, wrong_share, others_wrong)) + "\n" for n in range(count))
+    )
     return path

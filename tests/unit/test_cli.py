@@ -182,14 +182,14 @@ def test_pairs_read_the_same_however_they_were_saved_and_a_bad_line_is_named(pai
 
 def test_tune_keeps_its_promise_on_new_traffic_and_leaves_other_kinds_alone(tmp_path, pairs, config):
     found = ask("tune", pairs, "--config", config, "--out", tmp_path / "out")
-    assert (found["verdict"], found["answers"]) == ("promised", 2)
+    assert found["verdict"] == "promised"
     tuned = (tmp_path / "out").rename(tmp_path / "moved") / "config.yaml"
     replayed = ask("replay", write_pairs(tmp_path / "new.jsonl", 2000, seed=9), "--config", tuned)
     assert replayed["accuracy"] >= 0.98 * replayed["strong"]["accuracy"]
     assert replayed["cost_usd"] < 0.5 * replayed["strong"]["cost_usd"]
     before, after = load(config).kinds, load(tuned).kinds
     assert [after[kind] == before[kind] for kind in ("default", "job", "hinted")] == [False, True, True]
-    assert after["default"].gates["risk"]["weights"]["sampled_from"] == ["other"]
+    assert "other" in after["default"].pool
 
 
 @pytest.mark.parametrize(
@@ -198,6 +198,7 @@ def test_tune_keeps_its_promise_on_new_traffic_and_leaves_other_kinds_alone(tmp_
 )
 def test_tune_says_when_it_cannot_promise_and_still_grades_risk(tmp_path, config, rows, wrong_share, words):
     pairs, out = (write_pairs(tmp_path / "pairs.jsonl", rows, wrong_share=wrong_share), tmp_path / "out")
+    edit(pairs, lambda row: row["cheap"].pop("samples"))
     assert words in say("tune", pairs, "--config", config, "--kind", "job", "--out", out, "--max-samples", 1)
     found = ask(
         "replay", pairs, "--config", out / "config.yaml", "--kind", "job", "--rows", tmp_path / "rows"

@@ -7,6 +7,7 @@ import pytest
 
 from bench.labelled_traffic import prose
 from serve_app.config.settings import KindSettings
+from serve_app.core.rule import Opinion
 from serve_app.core.standing import Example
 from serve_app.learning.loop import Loop, first_standing
 from serve_app.learning.rule_fitting import fit_rule
@@ -31,7 +32,7 @@ class Traffic:
             loss = self.random.choices((1, -1, 0), (worse, better, 1 - worse - better))[0]
             features = {"sign": self.random.random() + sign * (loss == 1)}
             is_live, live = self.standing.state == "live", self.standing.live
-            serves = not live or live.rule.serves(features)
+            serves = not live or bool(live.rule.follow({"cheap": Opinion(features)}, ["cheap"]).served)
             cost += 0.1 * is_live + (not (is_live and serves))
             lost += loss * (is_live and serves)
             if self.random.random() < self.standing.share:
@@ -43,12 +44,12 @@ class Traffic:
                     cheap_usd=0.1,
                     strong_usd=1,
                     judge_usd=1 + abs(loss),
-                    features=features,
+                    opinions={"cheap": Opinion(features, {}, 0.1, known["loss"])},
                     **known,
                 )
                 self.examples += [example] * self.loop.observe(example)
                 if count := self.loop.examples_to_fit():
-                    self.loop.adopt(fit_rule(self.examples[-count:], self.kind.max_loss))
+                    self.loop.adopt(fit_rule(self.examples[-count:], ["cheap"], self.kind.max_loss))
         return cost / requests, lost / requests
 
 
@@ -75,7 +76,7 @@ def test_a_rule_is_fitted_where_wrong_answers_show():
     traffic = Traffic()
     traffic.serve(2000, worse=0.3, sign=1)
     cost, loss = traffic.serve(2000, worse=0.3, sign=1)
-    assert (traffic.standing.live.rule.reads_features, cost < 0.55, loss <= 0.02) == (True, True, True)
+    assert (bool(traffic.standing.live.rule.steps), cost < 0.55, loss <= 0.02) == (True, True, True)
 
 
 @pytest.mark.parametrize("judge", [{"loss": 0, "control": False}, {"loss": None, "control": None}])

@@ -8,7 +8,7 @@ from gates.base import Answer
 from gates.comparing.answers import compare
 from gates.comparing.final_answer import Final, final_answer
 from gates.reading.features.closing_number import closing_number
-from gates.reading.features.scanning import Feature, all_text, ends, share, words_in
+from gates.reading.features.scanning import Feature, all_text, ends, overlap, words_in
 
 
 def of_samples(answer: Answer, final: Final | None, field: str | None) -> Iterator[Feature]:
@@ -29,5 +29,5 @@ def of_samples(answer: Answer, final: Final | None, field: str | None) -> Iterat
         any(compare(a, b, x, y) for (a, x), (b, y) in combinations(dissenting, 2)),
     )
     yield "samples_without_final", without_final / len(others)
-    yield ("samples_word_overlap", sum(share(len(said & t), len(said | t)) for t in theirs) / len(theirs))
+    yield ("samples_word_overlap", sum(overlap(said, t) for t in theirs) / len(theirs))
     yield "samples_length", log1p(sum(len(all_text(s)) for s in answer.samples) / len(others))

@@ -1,6 +1,7 @@
 """Quick ways through a text, which all the features share."""
 
 import re
+from collections.abc import Set
 from decimal import Decimal
 
 from gates.base import Answer
@@ -26,6 +27,10 @@ def ends(text: str) -> str:
 
 def share(part: int, whole: int) -> float:
     return part / whole if whole else 0
+
+
+def overlap(one: Set[object], other: Set[object]) -> float:
+    return share(len(one & other), len(one | other))
 
 
 def words_in(text: str) -> list[str]:

@@ -6,10 +6,10 @@ from serve_app.cascade.planner.escalation import (
     after_outage,
     may_finish,
     settles_for,
-    weigh_risk,
 )
 from serve_app.cascade.planner.fallback import fallbacks
 from serve_app.cascade.planner.openings import opening, streams_cheap_live
+from serve_app.cascade.planner.pool import next_opinion, unasked, weigh_opinions
 from serve_app.cascade.planner.sampling import is_to_be_compared
 from serve_app.cascade.planner.situation import Plan, Situation
 
@@ -22,8 +22,10 @@ __all__ = [
     "fallbacks",
     "is_to_be_compared",
     "may_finish",
+    "next_opinion",
     "opening",
     "settles_for",
     "streams_cheap_live",
-    "weigh_risk",
+    "unasked",
+    "weigh_opinions",
 ]

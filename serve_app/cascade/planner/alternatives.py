@@ -64,7 +64,7 @@ class Alternatives:
         self.kind, self.evidence = situation.policy.settings, situation.learned
         self.costs = expected_costs(situation, failed)
         self.obstacle = hint_rules.obstacle(situation.policy, situation.request, self.costs.answer_tokens)
-        if not self.obstacle and situation.is_auto:
+        if not self.obstacle and (situation.is_auto or situation.rule.steps):
             self.obstacle = "hinted answers have not been proven for this kind"
         if not self.obstacle and audits_forbid(situation, "shepherded"):
             self.obstacle = "audits rule out hinted answers"

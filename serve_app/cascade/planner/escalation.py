@@ -1,7 +1,5 @@
 """What follows an answer that is refused, or a call that fails."""
 
-from msgspec.structs import replace
-
 from gates.running.chain import Judgement
 from serve_app.cascade.drafts import Draft
 from serve_app.cascade.planner.alternatives import Alternatives, audits_forbid
@@ -35,9 +33,10 @@ def _says_something(draft: Draft) -> bool:
 def _last_resort(situation: Situation) -> Draft | None:
     """The best refused cheap answer that may be served anyway; of equals, the latest."""
 
-    def merit(draft: Draft) -> tuple[bool, int]:
-        gate = draft.judgement and draft.judgement.gate
-        return _says_something(draft), -_WORST_GATES.index(gate) if gate in _WORST_GATES else 1
+    def merit(draft: Draft) -> tuple[bool, int, float]:
+        verdict = draft.judgement or Judgement()
+        harm = _WORST_GATES.index(verdict.gate) if verdict.gate in _WORST_GATES else -1
+        return _says_something(draft), -harm, -1 if verdict.risk is None else -verdict.risk
 
     servable = (
         draft
@@ -49,7 +48,7 @@ def _last_resort(situation: Situation) -> Draft | None:
     return max(servable, key=merit, default=None)
 
 
-def _out_of_time(situation: Situation) -> Plan | None:
+def out_of_time(situation: Situation) -> Plan | None:
     draft = _last_resort(situation) if situation.seconds_left <= 0 else None
     return Plan("degrade", draft=draft) if draft else None
 
@@ -69,10 +68,10 @@ def _strong(situation: Situation, hint_decision: str | None = None) -> Plan:
 
 
 def after_cheap(situation: Situation) -> Plan:
-    if plan := _out_of_time(situation):
+    if plan := out_of_time(situation):
         return plan
-    failed = next(draft for draft in situation.drafts if draft.call.stage == "cheap")
-    if not failed.refused or (failed.failure and failed.failure.code == "stopped"):
+    failed = situation.asked.get(situation.policy.cheap.name)
+    if not failed or not failed.refused or (failed.failure and failed.failure.code == "stopped"):
         return _strong(situation, "not bought: the cheap model gave no whole, judged answer")
     if failed.fallback_for:
         return _strong(situation, "not bought: the cheap model is down")
@@ -85,7 +84,7 @@ def after_cheap(situation: Situation) -> Plan:
 
 
 def after_hint(situation: Situation) -> Plan:
-    return _out_of_time(situation) or _strong(situation)
+    return out_of_time(situation) or _strong(situation)
 
 
 def after_outage(situation: Situation) -> Plan:
@@ -95,12 +94,3 @@ def after_outage(situation: Situation) -> Plan:
     if draft := _last_resort(situation):
         return Plan("degrade", draft=draft)
     return Plan("fail", draft=next(d for d in reversed(situation.drafts) if d.call.stage == "strong"))
-
-
-def weigh_risk(situation: Situation, judgement: Judgement) -> Judgement:
-    """The gates' verdict on a cheap answer, or the proven rule's refusal of it."""
-    if (rule := situation.rule) is None or judgement.features is None:
-        return judgement
-    risk = rule.risk(judgement.features)
-    refusal = {"gate": "risk", "reason": f"too risky: {risk:.3f}"} if risk > rule.threshold else {}
-    return replace(judgement, risk=risk, **refusal)

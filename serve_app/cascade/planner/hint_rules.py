@@ -9,6 +9,8 @@ def obstacle(policy: Policy, request: Request, answer_tokens: float) -> str | No
     """Why this request can take no hint, whatever it would cost."""
     if not policy.settings.hint.enabled:
         return "hints are off for this kind"
+    if lack := policy.cheap.lacks(request):
+        return f"the first cheap model {lack}"
     if request.view.tools:
         return "the answer may be a tool call"
     if request.choices > 1:

@@ -50,16 +50,19 @@ def _stream_is_pinned(situation: Situation) -> Plan | None:
 
 def _only_the_cheap_model_can(situation: Situation) -> Plan | None:
     """With nothing to escalate to, there is nothing for gates, samples or audits to decide."""
-    cheap, request = situation.policy.cheap, situation.request
-    if (name := situation.policy.strong.cannot_honour(request)) and not cheap.cannot_honour(request):
-        return Plan("pinned", f"the strong model cannot honour `{name}`", cheap, cheap.settings.retries)
+    if name := situation.policy.strong.cannot_honour(situation.request):
+        for cheap in situation.policy.pool.values():
+            if not cheap.cannot_honour(situation.request):
+                return Plan(
+                    "pinned", f"the strong model cannot honour `{name}`", cheap, cheap.settings.retries
+                )
     return None
 
 
 def _beyond_the_cheap_model(situation: Situation) -> Plan | None:
     policy, request = situation.policy, situation.request
-    if lack := policy.cheap.lacks(request):
-        return _forced(situation, f"the cheap model {lack}")
+    if all(lacks := [policy.pool[seat].lacks(request) for seat in situation.rule.order(policy.pool)]):
+        return _forced(situation, f"the cheap model {lacks[0]}")
     if need := next((need for need in request.needs if need.has_effects), None):
         return _forced(situation, f"a second attempt would repeat the effects of `{need.name}`")
     for sampler in policy.samplers:
@@ -112,7 +115,7 @@ def opening(situation: Situation) -> Plan:
 def streams_cheap_live(situation: Situation) -> bool:
     """Whether the cheap answer may start reaching the caller before the gates have seen all of it."""
     settings, chain, request = situation.policy.settings, situation.policy.chain, situation.request
-    if settings.stream == "buffer" or settings.degrade == "never" or situation.rule:
+    if settings.stream == "buffer" or settings.degrade == "never" or situation.rule.steps:
         return False
     if settings.stream == "auto":
         return not request.offers_tools and not chain.needs_whole_answer(request.view)

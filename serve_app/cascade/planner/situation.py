@@ -11,7 +11,8 @@ from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.policy import Policy
 from serve_app.core.call import HintChoice
 from serve_app.core.request import Request
-from serve_app.core.standing import Rule, Standing
+from serve_app.core.rule import Rule
+from serve_app.core.standing import Standing
 from serve_app.providers.model import Model
 
 Step = Literal["bucket", "pinned", "cheap", "hint", "strong", "degrade", "fail"]
@@ -44,6 +45,10 @@ class Situation:
     difficulty: Difficulty | None = None
     plans: list["Plan"] = field(default_factory=list)
     drafts: list[Draft] = field(default_factory=list)
+    asked: dict[str, Draft] = field(default_factory=dict)
+    """The drafts of the pool's own answers, by seat."""
+    samples: list[Draft] = field(default_factory=list)
+    """Those that the gates compare each of them with."""
     elapsed_s: float = 0
 
     @property
@@ -52,10 +57,15 @@ class Situation:
         return self.evidence if self.policy.settings.learn else _NO_EVIDENCE
 
     @property
-    def rule(self) -> Rule | None:
-        """What `mode: auto` has proven, beyond the gates. Shadows go without it, so as to grade every answer."""
+    def rule(self) -> Rule:
+        """What `mode: auto` has proven, or else what `tune` wrote."""
         live = self.standing.live if self.standing and not self.is_rehearsal else None
-        return live.rule if live and live.rule.reads_features else None
+        return live.rule if live else self.policy.rule
+
+    @property
+    def least_risk(self) -> float | None:
+        judgements = (draft.judgement for draft in self.asked.values())
+        return min((j.risk for j in judgements if j and j.risk is not None), default=None)
 
     @property
     def is_auto(self) -> bool:
@@ -87,6 +97,8 @@ class Plan(NamedTuple):
     """Whether the request is kept from the cheap model, whatever happens."""
     wants_shadow: bool = False
     """Whether it is forced only until the cheap model has been measured."""
+    seats: tuple[str, ...] = ()
+    """The cheap models to ask now, together."""
     hint: HintChoice | None = None
     hint_tokens: int = 0
     hint_decision: str | None = None
