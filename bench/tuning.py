@@ -61,7 +61,7 @@ def _answers(row: Row, run: _Run) -> dict[str, Row]:
 
 
 def _config(row: Row, run: _Run) -> Row:
-    config = shipped_config()
+    config: Row = shipped_config()
     models = {
         name: {"api": "openai", "model": answer["model"], "price": {"input": read, "output": written}}
         for (name, answer), (read, written) in zip(_answers(row, run).items(), run.prices, strict=True)
