@@ -138,7 +138,9 @@ class Evidence(Struct):
         self.requests += bool(cheap or hint)
         self.chances += receipt.outcome != "small"
         if cheap:
-            self._add_trial("pass", bucket, any(a.stage == "cheap" and not a.gate for a in attempts))
+            self._add_trial(
+                "pass", bucket, any(a.stage == "cheap" and not (a.gate or a.error) for a in attempts)
+            )
         if hint and hint.hint:
             # Hint-first successes include easy requests, so they are no evidence of rescue.
             name = rescue_name(hint.hint) if cheap else hint_first_name(hint.hint)

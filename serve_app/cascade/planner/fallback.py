@@ -27,7 +27,7 @@ def _suits(situation: Situation, stage: Stage, model: Model) -> bool:
 
 def fallbacks(situation: Situation, stage: Stage, model: Model) -> Iterator[Model]:
     """Only for an answer that a caller waits for. What is measured must come from the model that is named."""
-    is_proven_alone = stage == "cheap" and situation.is_auto
+    is_proven_alone = stage == "cheap" and (situation.is_auto or situation.rule.steps)
     if situation.is_rehearsal or is_proven_alone or stage not in ("cheap", "strong", "pinned"):
         return
     allowed = situation.allowed_models
