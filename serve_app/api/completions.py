@@ -87,6 +87,7 @@ class Completions:
             is_switched_off=policy.kind in self._routes.switched_off,
             gates_are_up=self._gates.are_up,
             is_bucket_sampled=self._buckets.takes_this_one(),
+            at=time.time(),
         )
 
     async def _answer(
@@ -112,6 +113,8 @@ class Completions:
             receipt = cut_off(request_id, trace_id, policy.kind, attempts)
             self._accounts.note(record_of(receipt, _CUT_OFF, provisional=True))
 
+        if situation.conversation and not situation.named_model and policy.settings.mode != "strong":
+            responder.unmarked_places = [endpoint.place for endpoint in policy.strong.endpoints]
         run = Run(self._stages, situation, responder.progress if request.stream else None, note)
         outcome: Outcome = "failed"
         status, served = 500, None

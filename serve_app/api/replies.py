@@ -16,6 +16,7 @@ from serve_app.core.call import place_of
 from serve_app.core.errors import ApiError
 from serve_app.core.receipt import Receipt
 from serve_app.core.request import Json, Request
+from serve_app.dialects.authorship import mark_calls
 from serve_app.dialects.base import Dialect, StreamWriter
 from serve_app.dialects.reading import reply_of
 
@@ -40,6 +41,8 @@ class Responder:
         self._written_at = time.monotonic()
         self.headers: dict[str, str] = {}
         self.receipt: Receipt | None = None
+        self.unmarked_places: list[str] = []
+        """In a conversation, the strong model's. Tool calls from anywhere else are marked."""
 
     @contextmanager
     def replying_to(self, request: Request, sealer: Sealer | None) -> Iterator[None]:
@@ -90,6 +93,8 @@ class Responder:
                 await self._write(stream.keep_alive())
 
     def _sealed(self, parts: list[Json], place: str) -> list[Json]:
+        if self.unmarked_places and place not in self.unmarked_places:
+            mark_calls(self._dialect.name, parts)
         return self._sealer(parts, place) if self._sealer else parts
 
     async def progress(self, stretches: list[Progress]) -> None:

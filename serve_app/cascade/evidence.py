@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from serve_app.core.call import HintChoice
-from serve_app.core.receipt import Attempt, Receipt
+from serve_app.core.receipt import Attempt, Receipt, Turn
 from serve_app.core.usage import CacheShare
 
 _HALF_LIFE_S = 3 * 86400
@@ -13,6 +13,7 @@ _HALF_LIFE_S = 3 * 86400
 _HALF_LIFE_CHANCES = 250
 _WINDOW = 100
 _AUDIT_WINDOW = 200
+_TURNS_WINDOW = 1000
 _KIND_WEIGHT = 20
 _ODDS_OF_A_CHANGE = 0.0001
 _KEPT_AFTER_A_CHANGE = 0.1
@@ -51,6 +52,8 @@ class Evidence(Struct):
     at: float = 0
     rates: dict[str, Tally] = {}
     means: dict[str, Tally] = {}
+    conversations: "Evidence | None" = None
+    """Turns of conversations are counted apart: their lengths, caches and pass rates are their own."""
 
     def _faded(self, tally: Tally | None, *, by_chances: bool) -> tuple[float, float]:
         if tally is None:
@@ -59,10 +62,20 @@ class Evidence(Struct):
         age += (self.chances - tally.chances) / _HALF_LIFE_CHANCES if by_chances else 0
         return tally.total * 0.5**age, tally.count * 0.5**age
 
+    def share(self, name: str, prior: float, prior_weight: float) -> float:
+        """The kind's rate, drawn towards the prior."""
+        hits, trials = self._faded(self.rates.get(name), by_chances=True)
+        return (hits + prior * prior_weight) / (trials + prior_weight)
+
+    @property
+    def kept_share(self) -> float:
+        """How much of a conversation the strong model's cache still has after cheap turns, since caches expire."""
+        return self.share("kept", 1, 1)
+
     def rate(self, name: str, bucket: str | None, prior: float, prior_weight: float) -> Rate:
         """A bucket's rate, drawn towards the kind's, which is drawn towards the prior."""
-        hits, trials = self._faded(self.rates.get(name), by_chances=True)
-        of_kind = (hits + prior * prior_weight) / (trials + prior_weight)
+        _, trials = self._faded(self.rates.get(name), by_chances=True)
+        of_kind = self.share(name, prior, prior_weight)
         own = self.rates.get(f"{bucket}: {name}")
         own_hits, own_trials = self._faded(own, by_chances=True)
         mean = (own_hits + of_kind * _KIND_WEIGHT) / (own_trials + _KIND_WEIGHT)
@@ -121,7 +134,28 @@ class Evidence(Struct):
             self._add_mean(name, tokens)
             self._add_mean(f"{bucket}: {name}", tokens)
 
+    def _add_turn(self, receipt: Receipt, turn: Turn) -> None:
+        self._add_mean("turn", turn.number, _TURNS_WINDOW)
+        if first := next((a for a in receipt.attempts if a.stage == "cheap"), None):
+            later_usd = sum(a.cost_usd for a in receipt.attempts if a.stage not in ("cheap", "sample"))
+            self._add_mean("first usd", first.cost_usd)
+            self._add_mean("asking usd", receipt.cost_usd - later_usd)
+        if turn.waiting_share and (strong := receipt.attempt("strong")):
+            kept = min(CacheShare.of(strong.usage).read / turn.waiting_share, 1)
+            self.rates["kept"] = self._added(self.rates.get("kept"), kept, _WINDOW, by_chances=True)
+
+    def advance(self, at: float) -> None:
+        self.at = max(self.at, at)
+        if self.conversations:
+            self.conversations.advance(at)
+
     def observe(self, receipt: Receipt, at: float) -> None:
+        counted_in = self
+        if receipt.turn:
+            counted_in = self.conversations = self.conversations or Evidence()
+        counted_in._observe(receipt, at)
+
+    def _observe(self, receipt: Receipt, at: float) -> None:
         """Outages, cancellations and requests that the strong model failed too teach no rate."""
         attempts, bucket = receipt.attempts, receipt.bucket
         if receipt.outcome not in _ANSWERED or any(a.error and not a.gate for a in attempts):
@@ -131,6 +165,8 @@ class Evidence(Struct):
         for attempt in (cheap, hint, strong):
             if attempt and not attempt.error:
                 self._add_sizes(attempt, bucket)
+        if receipt.turn:
+            self._add_turn(receipt, receipt.turn)
         # The caller's cap would have cut the strong model short too, had it been asked.
         cut_short = receipt.outcome == "degraded" and cheap is not None and cheap.gate == "truncated"
         if cut_short or (strong and strong.gate):

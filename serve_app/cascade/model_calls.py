@@ -7,6 +7,7 @@ from random import Random
 from typing import Any
 
 from gates.running.chain import Judgement
+from serve_app.cascade.conversation import turns_since
 from serve_app.cascade.drafts import Draft, attempts_of
 from serve_app.cascade.relay import OpeningRefusedError, Outlet, Relay
 from serve_app.cascade.stages import StageLostError, Stages
@@ -39,6 +40,10 @@ _LONGEST_WAIT_S = 2
 def call_for(request: Request, stage: Stage, at: Model, **changes: Any) -> Call:
     """`at` is one of a model's endpoints."""
     fields = {name: getattr(request, name) for name in _AS_ASKED} | changes
+    if turns_since(request, "cheap"):  # Or else every turn went to one model.
+        fields["cached_turns_ago"] = turns_since(
+            request, "strong" if stage in ("hint", "strong") else "cheap"
+        )
     return Call(stage=stage, model=at.name, endpoint=at.endpoint, settings=at.settings_json, **fields)
 
 

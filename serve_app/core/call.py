@@ -54,6 +54,8 @@ class Call(Struct, frozen=True, kw_only=True):
     """The hint that this call buys or uses."""
     opening: str | None = None
     """That hint's text, once bought."""
+    cached_turns_ago: int | None = None
+    """How many answers back this model's last one is. Its cache ends just before that."""
     counts_only: bool = False
     """Whether the provider is only to count the prompt's tokens, which is free."""
 

@@ -36,6 +36,15 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     """The model in whose place this one was asked."""
 
 
+class Turn(Struct, frozen=True, omit_defaults=True):
+    """A request's place in its conversation."""
+
+    number: int
+    """From 0."""
+    waiting_share: float = 0
+    """After a cheap turn, the share of the prompt that the strong model was last sent."""
+
+
 class Receipt(Struct, frozen=True, omit_defaults=True):
     request_id: str
     trace_id: str
@@ -53,6 +62,7 @@ class Receipt(Struct, frozen=True, omit_defaults=True):
     risk: float | None = None
     endpoint: str | None = None
     """Where `served_by` answered."""
+    turn: Turn | None = None
 
     def attempt(self, stage: Stage) -> Attempt | None:
         """The last attempt of a stage."""

@@ -8,6 +8,7 @@ from gates import base
 
 Json = dict[str, Any]
 DialectName = Literal["chat", "responses", "messages"]
+Author = Literal["cheap", "strong"]
 
 
 class Options(Struct, forbid_unknown_fields=True):
@@ -38,6 +39,16 @@ class Need(Struct, frozen=True):
         return self.name in ("conversation", "container", "container_id", "mcp", "mcp_servers")
 
 
+class PastTurn(Struct):
+    """An earlier answer in a request's history."""
+
+    tokens_since: int
+    """An estimate, of the answer and all that follows it."""
+    call_id: str | None = None
+    author: Author | None = None
+    """Known from the id of its first tool call, if it has one."""
+
+
 class Request(Struct, frozen=True, kw_only=True):
     dialect: DialectName
     body: Json
@@ -64,6 +75,9 @@ class Request(Struct, frozen=True, kw_only=True):
     schemas: dict[str, bytes]
     """Every schema in the request, by where it stands."""
     needs: tuple[Need, ...] = ()
+    history: tuple[PastTurn, ...] = ()
+    cache_life: str | None = None
+    """How long the caller asks for its latest turns to be cached, if it marks them."""
     headers: dict[str, str] = {}
     """Those that a provider of the same dialect is to get. Never a credential."""
     query: str = ""

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 BYTES_PER_TOKEN = 4
 TYPICAL_OUTPUT_TOKENS = 500
+FEWEST_CACHED_TOKENS = 1024
 
 
 def count_tokens(text: str) -> int:

@@ -9,12 +9,14 @@ from msgspec import Meta, Struct
 from gates import base
 from gates.base import CodeTests
 from serve_app.core.errors import ApiError, invalid
-from serve_app.core.request import DialectName, Json, Need, Options, Request
+from serve_app.core.request import DialectName, Json, Need, Options, PastTurn, Request
 from serve_app.core.usage import BYTES_PER_TOKEN, count_tokens
+from serve_app.dialects.authorship import MARK, unmark_calls
 
 MAX_TOOLS = 1024
 MAX_SCHEMA_BYTES = 2**20
 _MAX_NEEDS = 32
+_MARKED_TURNS = 4
 _TOKENS_PER_MESSAGE = 4
 _TOKENS_PER_ATTACHMENT = 1000
 _PLAIN_NAME = re.compile(r"[\w .:-]{1,64}", re.ASCII)
@@ -46,12 +48,33 @@ def _code_tests(tests: str | tuple[str, ...] | CodeTests | None) -> CodeTests | 
     return CodeTests(visible=tests) if isinstance(tests, tuple) else tests
 
 
+def _past_turn(tokens_since: int, call_id: str | None) -> PastTurn:
+    if not call_id:
+        return PastTurn(tokens_since)
+    return PastTurn(tokens_since, call_id, "cheap" if call_id.endswith(MARK) else "strong")
+
+
+def _cache_life(body: Json) -> str | None:
+    turns = body.get("messages")
+    latest = (
+        [turn for turn in turns[-_MARKED_TURNS:] if isinstance(turn, dict)] if isinstance(turns, list) else []
+    )
+    parts = [part for turn in latest if isinstance(turn.get("content"), list) for part in turn["content"]]
+    for holder in (body, *latest, *parts):
+        if isinstance(holder, dict) and isinstance(mark := holder.get("cache_control"), dict):
+            return "1h" if mark.get("ttl") == "1h" else "5m"
+    return None
+
+
 class RequestView:
     def __init__(self, dialect: DialectName, body: Json, size: int) -> None:
         self._dialect, self._body, self._size = dialect, body, size
         self._messages: list[tuple[str, str]] = []
         self._tokens = self._attachments = self._tool_rounds = 0
-        self._is_calling = False
+        self._is_calling = self._is_answering = False
+        self._answers: list[tuple[int, str | None]] = []
+        """For each, the tokens that came before it and the id of its first call."""
+        self._said_tokens = 0
         self._offered: dict[str, bytes | None] = {}
         self._providers_own: set[str] = set()
         self._callable, self._must_call = self._offered, False
@@ -65,14 +88,22 @@ class RequestView:
     def say(self, role: str, text: str) -> None:
         """The role is `user` only for a person's own words."""
         self._messages.append((role, text))
-        self._tokens += count_tokens(text) + _TOKENS_PER_MESSAGE
+        self._count(count_tokens(text) + _TOKENS_PER_MESSAGE, is_answer=role == "assistant")
         self._is_calling = self._is_calling and role == "assistant"
         if role == "user":
             self._tool_rounds = 0
 
-    def call(self, arguments: str) -> None:
+    def _count(self, tokens: int, *, is_answer: bool) -> None:
+        if is_answer and not self._is_answering:
+            self._answers.append((self._said_tokens + self._attachments * _TOKENS_PER_ATTACHMENT, None))
+        self._is_answering = is_answer
+        self._said_tokens += tokens
+
+    def call(self, arguments: str, call_id: object) -> None:
         """Calls with no result between them are one round."""
-        self._tokens += count_tokens(arguments)
+        self._count(count_tokens(arguments), is_answer=True)
+        if not self._is_calling and isinstance(call_id, str):
+            self._answers[-1] = self._answers[-1][0], call_id
         self._tool_rounds += not self._is_calling
         self._is_calling = True
 
@@ -131,6 +162,12 @@ class RequestView:
         if sum(map(len, self._schemas.values())) > MAX_SCHEMA_BYTES:
             raise ApiError(413, "schemas_too_large", "The request's schemas are over 1 MiB in all.")
         options = fields.hintgate or Options()
+        said_tokens = self._said_tokens + self._attachments * _TOKENS_PER_ATTACHMENT
+        answers = self._answers[:-1] if self._is_answering else self._answers
+        history = tuple(_past_turn(said_tokens - before, call_id) for before, call_id in answers)
+        # A result may answer a call that is stored, and so is not in the history.
+        if self._dialect == "responses" or any(turn.author == "cheap" for turn in history):
+            unmark_calls(self._dialect, self._body)
         return Request(
             dialect=self._dialect,
             body={name: value for name, value in self._body.items() if name != "hintgate"},
@@ -149,11 +186,13 @@ class RequestView:
             choices=choices,
             output_cap=output_cap,
             effort=effort,
-            input_tokens=self._tokens + self._attachments * _TOKENS_PER_ATTACHMENT,
+            input_tokens=self._tokens + said_tokens,
             has_attachments=self._attachments > 0,
             offers_tools=bool(self._offered),
             tool_rounds=self._tool_rounds,
             begins_answer=begins_answer,
             schemas=self._schemas,
             needs=tuple(self._needs.values()),
+            history=history,
+            cache_life=_cache_life(self._body),
         )

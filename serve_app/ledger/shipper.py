@@ -107,7 +107,7 @@ class Ledger:
     def _read_evidence(self) -> None:
         evidence = read_evidence(self.store.engine, self._fingerprints)
         for of_kind in evidence.values():
-            of_kind.at = max(of_kind.at, time.time())
+            of_kind.advance(time.time())
         self.evidence = evidence
 
     def _prune(self) -> None:

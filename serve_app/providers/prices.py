@@ -11,7 +11,7 @@ from msgspec import Struct
 from serve_app.config.quirks import Server
 from serve_app.config.settings import Price
 from serve_app.core.request import Json
-from serve_app.core.usage import Usage
+from serve_app.core.usage import CacheShare, Usage
 
 _LISTED_AS = {"gemini": "google"}
 _SELF_HOSTED = ("ollama", "vllm", "llama.cpp", "embedded")
@@ -37,6 +37,10 @@ class Rates(Struct, frozen=True):
         read = price.input if price.cache_read is None else price.cache_read
         write_1h = write if price.cache_write_1h is None else price.cache_write_1h
         return cls(price.input, price.output, read, write, write_1h)
+
+    def per_input_token(self, cache: CacheShare) -> float:
+        plain = 1 - cache.read - cache.write
+        return plain * self.input + cache.read * self.cache_read + cache.write * self.cache_write
 
     def cost_usd(self, usage: Usage) -> float:
         return (

@@ -1,17 +1,13 @@
 """The vendors, each client's direct run, and one cluster for all the runs through the gateway."""
 
 import functools
-import json
-import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import pytest
-import sqlalchemy as sql
 
-from bench.gateway import eventually, serving, shipped_config
+from bench.gateway import serving, shipped_config
 from tests.agents import cases, task
-from tests.agents.relay import Relay
-from tests.agents.runs import run_task
+from tests.agents.runs import gateway_in_process, run_task, run_through
 from tests.support.provider import PROVIDER_KEY
 from tests.support.vendors import Anthropic, DeepSeek, Gemini, Groq, OpenAI, Vllm
 
@@ -52,7 +48,15 @@ def direct(vendors, folder):
 
 
 @pytest.fixture(scope="package")
-def gateway(vendors):
+def local_gateway(vendors, tmp_path_factory):
+    """For the stand-ins."""
+    with gateway_in_process(cases.settings(vendors), tmp_path_factory.mktemp("gateway")) as gateway:
+        yield gateway
+
+
+@pytest.fixture(scope="package")
+def cluster(vendors):
+    """For the real clients."""
     config = shipped_config()
     application = config["applications"][0]
     application["args"] = cases.settings(vendors)
@@ -63,27 +67,13 @@ def gateway(vendors):
 
 
 @pytest.fixture(scope="package")
-def served(gateway, vendors, folder):
+def served(request, vendors, folder):
     """A client's run through a case's kind. Each set of spoiled turns is run once."""
-    ledger = sql.create_engine(f"sqlite:///{gateway.folder}/hintgate.db")
-
-    def column(name, table, kind, since):
-        query = sql.text(f"select {name} from {table} where kind = :kind and at >= :since order by at")
-        with ledger.connect() as connection:
-            return connection.scalars(query, {"kind": kind, "since": since}).all()
 
     @functools.cache
     def run(client, case, spoiled=frozenset()):
-        kind, since = cases.kind_name(client, case), time.time()
-        with Relay(gateway.url) as relay:
-            run = run_task(client, relay.url, f"auto/{kind}", vendors.values(), folder, task.coder(spoiled))
-        run.gateway_errors = relay.errors
-        if run.last_words == task.FINISHED:
-            with suppress(TimeoutError):  # A test that needs the receipts says how many are missing.
-                eventually(lambda: len(column("id", "requests", kind, since)) >= task.TURNS)
-            run.receipts = [json.loads(receipt) for receipt in column("receipt", "requests", kind, since)]
-            run.side_runs_usd = sum(column("spent_usd", "side_runs", kind, since))
-        return run
+        gateway = request.getfixturevalue("cluster" if client in cases.REAL_CLIENTS else "local_gateway")
+        kind = cases.kind_name(client, case)
+        return run_through(gateway, kind, client, vendors.values(), folder, task.coder(spoiled))
 
-    yield run
-    ledger.dispose()
+    return run

@@ -2,10 +2,19 @@
 
 import json
 import re
+import time
 import uuid
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+import pytest
+import sqlalchemy as sql
+
+from bench.gateway import KEY, eventually
 from tests.agents import task
+from tests.agents.relay import Relay
+from tests.support.in_process import in_process
+from tests.support.provider import PROVIDER_KEY
 
 _VARYING = {
     "folder": r"run[0-9a-f]{8}",
@@ -72,6 +81,37 @@ def run_task(client, url, model, vendors, folder, script):
     last_words = client.run(url, model, task.prepare(workspace), workspace)
     exchanges = [exchange for vendor in vendors for exchange in vendor.requests]
     return Run(model, last_words, task.wrong_files(workspace), exchanges)
+
+
+@contextmanager
+def gateway_in_process(args, folder):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HINTGATE_KEY", KEY)
+        patch.setenv("PROVIDER_KEY", PROVIDER_KEY)
+        with in_process(args, folder) as gateway:
+            gateway.folder = folder
+            yield gateway
+
+
+def run_through(gateway, kind, client, vendors, folder, script):
+    """A run through a gateway, with what its ledger says of it."""
+    ledger, since = sql.create_engine(f"sqlite:///{gateway.folder}/hintgate.db"), time.time()
+
+    def column(name, table):
+        query = sql.text(f"select {name} from {table} where kind = :kind and at >= :since order by at")
+        with ledger.connect() as connection:
+            return connection.scalars(query, {"kind": kind, "since": since}).all()
+
+    with Relay(gateway.url) as relay:
+        run = run_task(client, relay.url, f"auto/{kind}", vendors, folder, script)
+    run.gateway_errors = relay.errors
+    if run.last_words == task.FINISHED:
+        with suppress(TimeoutError):  # A test that needs the receipts says how many are missing.
+            eventually(lambda: len(column("id", "requests")) >= task.TURNS)
+        run.receipts = [json.loads(receipt) for receipt in column("receipt", "requests")]
+        run.side_runs_usd = sum(column("spent_usd", "side_runs"))
+    ledger.dispose()
+    return run
 
 
 def first_difference(run, other, model):

@@ -10,8 +10,6 @@ from tests.agents import task
 from tests.agents.cases import CHAT_MODELS, other_vendors
 from tests.agents.runs import first_difference
 
-pytestmark = pytest.mark.agents
-
 LESSONS = 4
 """Conversations that the planner may learn from before it is judged."""
 MIDDLE = frozenset(range(12, 15))

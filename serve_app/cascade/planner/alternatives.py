@@ -10,7 +10,7 @@ from typing import NamedTuple
 from serve_app.cascade.difficulty import BUCKETS
 from serve_app.cascade.drafts import Draft
 from serve_app.cascade.evidence import Rate, hint_first_name, rescue_name
-from serve_app.cascade.planner import hint_rules
+from serve_app.cascade.planner import hint_rules, turns
 from serve_app.cascade.planner.costs import expected_costs
 from serve_app.cascade.planner.situation import Plan, Situation, Step
 from serve_app.core.call import HintChoice
@@ -74,6 +74,8 @@ class Alternatives:
         if self.kind.hint.when == "proactive" and self.forms:
             return self._opening("hint", "the kind buys its hints first", self._hints()[0])
         cheap_allowed = not audits_forbid(self.situation, "small")
+        if cheap_allowed and self.kind.learn and (conversation := self.situation.conversation):
+            return turns.opening(self.situation, conversation, self.costs)
         if cheap_allowed and self.evidence.requests < _REQUESTS_TO_TRUST:
             why = "until there is evidence" if self.kind.learn else "since the kind does not learn"
             return Plan("cheap", f"cheap first {why}")

@@ -25,14 +25,8 @@ class Costs:
     samplers: tuple[Rates, ...] = ()
 
     def _call_usd(self, rates: Rates, cache: CacheShare, added_tokens: float, output_tokens: float) -> float:
-        per_token = (
-            (1 - cache.read - cache.write) * rates.input
-            + cache.read * rates.cache_read
-            + cache.write * rates.cache_write
-        )
-        return (
-            self.input_tokens * per_token + added_tokens * rates.input + output_tokens * rates.output
-        ) / 1e6
+        prompt = self.input_tokens * rates.per_input_token(cache)
+        return (prompt + added_tokens * rates.input + output_tokens * rates.output) / 1e6
 
     def _cheap_round_usd(self, added_tokens: float, output_tokens: float) -> float:
         return sum(
@@ -78,6 +72,9 @@ def expected_costs(situation: Situation, failed: Draft | None) -> Costs:
         or (TYPICAL_OUTPUT_TOKENS if cheap_tokens is None else cheap_tokens)
     )
     cheap_cache = CacheShare.of(seen) if seen else evidence.cache("cheap") or CacheShare()
+    strong_cache = evidence.cache("strong") or evidence.cache("hint") or cheap_cache
+    if conversation := situation.conversation:
+        strong_cache = conversation.cache(policy.strong, conversation.held_share("strong"))
     return Costs(
         cheap=policy.cheap.prices.rates(input_tokens),
         strong=policy.strong.prices.rates(input_tokens),
@@ -86,7 +83,7 @@ def expected_costs(situation: Situation, failed: Draft | None) -> Costs:
         cheap_output_tokens=cheap_tokens or answer_tokens,
         reasoning_tokens=evidence.mean("strong reasoning", bucket) or 0,
         cheap_cache=cheap_cache,
-        strong_cache=evidence.cache("strong") or evidence.cache("hint") or cheap_cache,
+        strong_cache=strong_cache,
         hint_cache=evidence.cache("hint"),
         samplers=tuple(model.prices.rates(input_tokens) for model in policy.samplers),
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Literal, NamedTuple
 
+from serve_app.cascade.conversation import Conversation
 from serve_app.cascade.difficulty import Difficulty
 from serve_app.cascade.drafts import Draft
 from serve_app.cascade.evidence import Evidence
@@ -50,11 +51,18 @@ class Situation:
     samples: list[Draft] = field(default_factory=list)
     """Those that the gates compare each of them with."""
     elapsed_s: float = 0
+    at: float = 0
+    """When the request came, by the clock that all Routers share."""
+    conversation: Conversation | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.conversation = Conversation.of(self.request)
 
     @property
     def learned(self) -> Evidence:
         """The evidence that may steer costs. Audits count whether or not the kind learns."""
-        return self.evidence if self.policy.settings.learn else _NO_EVIDENCE
+        evidence = self.evidence.conversations if self.conversation else self.evidence
+        return evidence if evidence and self.policy.settings.learn else _NO_EVIDENCE
 
     @property
     def rule(self) -> Rule:

@@ -46,10 +46,14 @@ class _ToolChoice(_Tool):
     allowed_tools: _AllowedTools | None = None
 
 
+class _Call(_Tool):
+    id: Any = None
+
+
 class _Message(Struct):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: str | list[_Part] | None = None
-    tool_calls: list[_Tool] | None = None
+    tool_calls: list[_Call] | None = None
 
 
 class _JsonSchema(Struct):
@@ -97,7 +101,7 @@ def _read_message(view: RequestView, message: _Message) -> None:
         text = "\n".join(part.text for part in text if part.text)
     view.say(message.role, text)
     for call in message.tool_calls or ():
-        view.call((call.function and call.function.arguments) or "")
+        view.call((call.function and call.function.arguments) or "", call.id)
 
 
 def _read_tools(view: RequestView, shape: _Shape) -> None:

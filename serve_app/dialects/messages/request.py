@@ -83,7 +83,7 @@ def _read_turn(view: RequestView, turn: _Turn) -> None:
     words, calls, has_others = [], [], False
     for block in parts_of(turn.content):
         if block["type"] == "tool_use":
-            calls.append(msgspec.json.encode(block["input"]).decode())
+            calls.append(block)
         elif block["type"] == "tool_result":
             view.say("tool", _joined(view, result := block.get("content")))
             has_others = True
@@ -96,8 +96,8 @@ def _read_turn(view: RequestView, turn: _Turn) -> None:
             words.append(text)
     if words or not has_others:
         view.say(role, "\n".join(words))
-    for arguments in calls:
-        view.call(arguments)
+    for call in calls:
+        view.call(msgspec.json.encode(call["input"]).decode(), call.get("id"))
 
 
 def _read_choice(view: RequestView, choice: Json) -> None:

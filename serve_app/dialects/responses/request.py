@@ -75,7 +75,7 @@ def _read_item(view: RequestView, item: Json) -> None:
         role, text = str(item["role"]), _text_of(view, item["content"])
         view.say("system" if role == "user" and text.startswith(_NOT_THE_USER) else role, text)
     elif kind in INPUT_FIELDS:
-        view.call(item.get(INPUT_FIELDS[kind]) or "")
+        view.call(item.get(INPUT_FIELDS[kind]) or "", item.get("call_id"))
     elif kind.removesuffix("_output") in INPUT_FIELDS:
         view.say("tool", _text_of(view, item["output"]))
     elif kind == "additional_tools":

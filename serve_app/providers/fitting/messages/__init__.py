@@ -2,7 +2,7 @@
 
 from serve_app.dialects.base import parts_of
 from serve_app.providers.fitting.ids import opaque_user
-from serve_app.providers.fitting.messages.breakpoints import add_breakpoints
+from serve_app.providers.fitting.messages.breakpoints import add_breakpoints, reach_the_cache
 from serve_app.providers.fitting.messages.history import fit_history
 from serve_app.providers.fitting.messages.thinking import fit_thinking
 from serve_app.providers.fitting.messages.tools import fit_tools
@@ -39,5 +39,7 @@ def fit_messages(request: Outgoing) -> None:
     request.drop(_OWN_NAMES.get(name, name) for name in quirks.refused)
     if request.is_translated:
         add_breakpoints(request)
+    if call.cached_turns_ago:
+        reach_the_cache(request, call.cached_turns_ago)
     if call.opening is not None:
         _add_hint(request, call.opening)
