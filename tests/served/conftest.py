@@ -67,6 +67,8 @@ def main_args(provider):
         "narrow": model("cheap-3", price=CHEAP_PRICE, quirks={"vision": False, "context_tokens": 500}),
         "slow": model("cheap-4", price=CHEAP_PRICE, timeout_s=0.3),
         "dying": model("cheap-5", price=CHEAP_PRICE, timeout_s=0.2),
+        "spread": args["models"]["strong"]
+        | {"endpoints": [{"name": at, "base_url": f"{provider.url}/{at}/v1"} for at in ("east", "west")]},
         "caching": model("cheap-6", price={"input": 1, "output": 0, "cache_read": 0.1}),
     }
     args["kinds"] |= {
