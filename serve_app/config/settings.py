@@ -29,6 +29,7 @@ from serve_app.config.weights import BucketerWeights, RuleWeights
 from serve_app.core.rule import Rule, model_in, seats_of
 
 DEFAULT_GATES = ("schema", "tool_args", "truncated", "empty_or_hedged")
+MOST_RETRIES = 5
 _IMPLIED_GATES = DEFAULT_GATES[:2]
 # A bare `/models` is where Azure AI's routes start.
 _ROUTE = re.compile(
@@ -101,7 +102,7 @@ class ModelSettings(Section):
     base_model: str | None = None
     price: Price | None = None
     timeout_s: PositiveFloat = 300
-    retries: int = Field(default=2, ge=0, le=5)
+    retries: int = Field(default=2, ge=0, le=MOST_RETRIES)
     params: dict[str, Any] = {}
     quirks: Quirks = Field(default_factory=Quirks)
     quantization: str = "Q8_0"

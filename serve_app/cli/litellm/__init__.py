@@ -1,0 +1,1 @@
+"""Turning a LiteLLM proxy's config into the gateway's settings."""
