@@ -1,6 +1,7 @@
 """The `hintgate` command. Each command imports what is heavy when it runs, so that all start quickly."""
 
 import sys
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -30,6 +31,8 @@ commands.command()(tune.tune)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # A user's own names may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         commands()
     except (UserError, OSError) as error:

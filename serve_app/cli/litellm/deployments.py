@@ -39,8 +39,8 @@ _PROVIDERS = {
 _UNPREFIXED = {r"gpt-|chatgpt-|o\d|text-embedding-|ft:": "openai", "claude-": "anthropic"}
 _NO_KEY = ("", "none", "empty")
 _SHORTEST_SECRET = 12
-_MODES = (None, "chat", "responses", "embedding")
-_PARAMS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "seed", "stop", "reasoning_effort")
+_MODES = ("chat", "responses", "embedding")
+_NUMERIC_PARAMS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "seed")
 _PRICES = {
     "input": "input_cost_per_token",
     "output": "output_cost_per_token",
@@ -116,6 +116,12 @@ def _price(params: Section, info: Section) -> Json | None:
     return price or None
 
 
+def _request_defaults(params: Section) -> Json:
+    found: Json = {name: params.number(name) for name in _NUMERIC_PARAMS}
+    found |= {"stop": params.take("stop"), "reasoning_effort": params.text("reasoning_effort")}
+    return {name: value for name, value in found.items() if value is not None}
+
+
 def deployment(entry: Section, credentials: dict[str, Json], notes: Notes) -> Deployment:
     """Raises UnusableError if the gateway cannot serve it."""
     params, info = entry.section("litellm_params"), entry.section("model_info")
@@ -123,8 +129,8 @@ def deployment(entry: Section, credentials: dict[str, Json], notes: Notes) -> De
         if credential not in credentials:
             raise UnusableError("its `litellm_credential_name` is not in `credential_list`")
         params.add(credentials[credential])
-    if (mode := info.text("mode")) not in _MODES:
-        raise UnusableError("only chat and embedding models are served")
+    if (mode := (info.text("mode") or "chat").lower()) not in _MODES:
+        raise UnusableError(f"its `mode` is none of {', '.join(_MODES)}")
     provider, model = _provider_and_model(params)
     embeds = mode == "embedding" or "embed" in model.lower()
     base_model = info.text("base_model") or params.text("base_model")
@@ -137,7 +143,7 @@ def deployment(entry: Section, credentials: dict[str, Json], notes: Notes) -> De
         "base_model": base_model and base_model.removeprefix(f"{provider}/"),
         "price": {"output": 0} | price if price and embeds else price,
         "timeout_s": params.number("timeout"),
-        "params": {name: value for name in _PARAMS if (value := params.take(name)) is not None} or None,
+        "params": _request_defaults(params) or None,
     }
     settings = {name: value for name, value in settings.items() if value is not None}
     try:
