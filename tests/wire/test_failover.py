@@ -55,7 +55,7 @@ def args_of(provider):
     }
     args["kinds"] |= {
         "forced": {"strong": "down", "mode": "strong"},
-        "stranded": {"strong": "stranded", "mode": "strong"},
+        "stranded": {"cheap": ["spare", "cheap"], "strong": "stranded", "mode": "strong"},
         "shadow": {"strong": "down", "mode": "shadow"},
         "audited": {"strong": "down", "audit": {"share": 1}},
         "cheap-down": {"cheap": "cheap-down", "audit": {"share": 1}},

@@ -12,7 +12,7 @@ def _is_cheap(situation: Situation, model: Model) -> bool:
     policy = situation.policy
     return any(
         model is cheap or model.known_as == cheap.known_as != policy.strong.known_as
-        for cheap in (policy.cheap, *policy.samplers)
+        for cheap in (*policy.pool.values(), *policy.samplers)
         if cheap is not policy.strong
     )
 
