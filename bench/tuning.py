@@ -1,4 +1,7 @@
-"""Tunes on a random half of each recorded set and replays the other half without its labels."""
+"""Tunes on a random half of each recorded set and replays the other half without its labels.
+
+With `--online`, `mode: auto` is left to find a policy for each pool by itself.
+"""
 
 import argparse
 import asyncio
@@ -7,22 +10,24 @@ import json
 import tempfile
 from pathlib import Path
 from random import Random
-from statistics import mean
+from statistics import mean, median
 from typing import Any, NamedTuple
 
 import yaml
 
 from bench.gateway import shipped_config
-from serve_app.config.serve_file import load
+from serve_app.config.serve_file import load, settings_in
 from serve_app.learning import curves
-from serve_app.learning.playback import Playback
+from serve_app.learning.online import OnlineReplay
+from serve_app.learning.playback import Playback, request_of
 from serve_app.learning.replay import replay
 from serve_app.learning.tuned_config import tune_config
-from serve_app.providers.pairs import numbered_pairs
+from serve_app.providers.pairs import numbered_pairs, read_pairs
 
 Row = dict[str, Any]
 
 _QUALITY = 0.98
+_ONLINE_REQUESTS = 12_000
 _USUAL_PRICES = ((0.2, 1.2), (2, 12))
 
 
@@ -66,7 +71,7 @@ def _config(row: Row, run: _Run) -> Row:
         name: {"api": "openai", "model": answer["model"], "price": {"input": read, "output": written}}
         for (name, answer), (read, written) in zip(_answers(row, run).items(), run.prices, strict=True)
     }
-    kinds = {"default": {"cheap": "cheap0", "strong": "strong"}}
+    kinds = {"default": {"cheap": [name for name in models if name != "strong"], "strong": "strong"}}
     config["applications"][0]["args"] |= {"models": models, "kinds": kinds, "aliases": {}}
     return config
 
@@ -131,28 +136,48 @@ def _summary(splits: list[Row]) -> str:
     return f"{cells} | {held} of {len(promised)} | {quality:.1%} | {share:.0%} | {cost:.2f}"
 
 
+async def _online(path: Path, config: Row, seeds: int) -> str:
+    pairs = [(pair, await request_of(pair, path, 0)) for pair in read_pairs(path)]
+    costs, losses = [], []
+    for seed in range(seeds):
+        online = OnlineReplay(Playback(settings_in(config), "default"), seed)
+        rows: list[Row] = []
+        found = await online.run(online.drawn(pairs, _ONLINE_REQUESTS), _ONLINE_REQUESTS, rows.append)
+        last = rows[-len(rows) // 3 :]
+        paid, watching, strong = (
+            sum(row[n] for row in last) for n in ("cost_usd", "watch_usd", "strong_usd")
+        )
+        costs.append(((paid - watching) / strong, paid / strong))
+        losses.append(found["last_third"]["loss"]["mean"])
+    spreads = (f"{median(each):.2f} ({max(each):.2f})" for each in zip(*costs, strict=True))
+    return f"{' | '.join(spreads)} | {median(losses):.1%} ({max(losses):.1%})"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--splits", type=int, default=10)
     parser.add_argument("--only", nargs="*", default=[""])
+    parser.add_argument("--online", action="store_true")
     options = parser.parse_args()
-    print(
-        "| Set | Answers | CPT50 | CPT80 | APGR | Promise held | Quality | Strong calls | Cost |\n|---"
-        + "|--:" * 8
-        + "|"
-    )
+    columns = "CPT50 | CPT80 | APGR | Promise held | Quality | Strong calls | Cost"
+    print(f"| Set | Answers | {'Last third, served | In all | Loss' if options.online else columns} |")
     for run in _RUNS:
         if not any(part in run.name for part in options.only):
             continue
-        with gzip.open(options.folder / f"{run.name}.jsonl.gz") as lines:
+        with gzip.open(path := options.folder / f"{run.name}.jsonl.gz") as lines:
             rows = [row for row in map(json.loads, lines) if not row.get("contaminated")]
         for side in (row[model] for row in rows for model in ("cheap", "strong")):
             side["correct"] = side[run.label]
-        with tempfile.TemporaryDirectory() as folder:
-            splits = [_one_split(rows, run, seed, Path(folder)) for seed in range(options.splits)]
+        if options.online:
+            cells = asyncio.run(_online(path, _config(rows[0], run), options.splits))
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                cells = _summary(
+                    [_one_split(rows, run, seed, Path(folder)) for seed in range(options.splits)]
+                )
         name = run.name + ", regraded" * (run.label != "correct")
-        print(f"| {name} | {run.max_answers} | {_summary(splits)} |", flush=True)
+        print(f"| {name} | {run.max_answers} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
