@@ -87,8 +87,11 @@ def _cost_usd(choice: Choice | None) -> float:
 def fit_rule(examples: Sequence[Example], pool: Sequence[str], max_loss: float) -> Fit:
     """A rule for `mode: auto` to put on trial."""
 
+    # The more orders there are to choose from, the more the best of them owes to luck.
+    aim = _AIM * max_loss / len(pool)
+
     def is_within_aim(loss: Loss) -> bool:
-        return loss.worse + loss.unknown - loss.better <= _AIM * max_loss * loss.count
+        return loss.worse + loss.unknown - loss.better <= aim * loss.count
 
     def is_within_with_luck(loss: Loss) -> bool:
         worse = loss.worse + loss.unknown
