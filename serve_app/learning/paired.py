@@ -29,11 +29,13 @@ def pair_line(
     strong: Draft,
     request_id: str,
     losses: Mapping[Draft, int | None],
+    served: Draft,
 ) -> str | None:
     """`situation` has the pool's answers, and `tried` any hint. `losses` are those that were graded."""
     by_stage = {draft.call.stage: draft for draft in tried if draft.completion}
     pool = [situation.asked[seat] for seat in situation.policy.pool if seat in situation.asked]
-    answered = [draft for draft in pool if draft.completion]
+    # The one that was served comes first, since a caller's feedback will label that.
+    answered = sorted((draft for draft in pool if draft.completion), key=lambda draft: draft is not served)
     if not situation.policy.settings.store_content or not answered:
         return None
     first, *others = answered

@@ -185,5 +185,5 @@ class Comparison:
             verdicts,
             grades[result.draft].agreed if is_cheap and not strong.refused else None,
             example,
-            pair_line(own, tried.drafts, strong, self._of.request_id, losses),
+            pair_line(own, tried.drafts, strong, self._of.request_id, losses, result.draft),
         )

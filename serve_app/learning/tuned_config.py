@@ -5,7 +5,7 @@ import copy
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -24,9 +24,10 @@ from serve_app.learning.tune import Tuned, Tuner
 from serve_app.providers.pairs import Pair, read_pairs
 
 _DEFAULT_MAX_ANSWERS = 3
+_UNTUNED = {"gates": list(DEFAULT_GATES), "learn": True, "mode": "auto", "risk": None}
 
 
-def _kind_settings(policy: Policy, reader: RowReader, tuned: Tuned) -> dict[str, Any]:
+def _kind_settings(policy: Policy, reader: RowReader, tuned: Tuned, first: str) -> dict[str, Any]:
     options = {name: dict(policy.settings.gates[name]) for name in reader.kept}
     if policy.settings.answer_schema is not None:
         options.get("schema", {}).pop("document", None)
@@ -45,7 +46,7 @@ def _kind_settings(policy: Policy, reader: RowReader, tuned: Tuned) -> dict[str,
         "learn": False,
         "hint": {"enabled": False},
     }
-    pool = [model_in(step.seat) for step in tuned.rule.steps] or [policy.cheap.name]
+    pool = [model_in(step.seat) for step in tuned.rule.steps] or [first]
     fixed["cheap"] = pool if len(pool) > 1 else pool[0]
     if tuned.rule.steps:
         weights = {"format": 2, "steps": msgspec.to_builtins(tuned.rule.steps)}
@@ -62,9 +63,7 @@ def _write(config: Any, args: dict[str, Any], kind: str, changes: dict[str, Any]
     kinds = args["kinds"]
     if kind == "default":
         # Other kinds must not inherit a policy that was fitted to different traffic.
-        before = {"gates": list(DEFAULT_GATES), "learn": True, "mode": "auto", "risk": None} | kinds[
-            "default"
-        ]
+        before = _UNTUNED | kinds["default"]
         inherited = {name: before.get(name, {}) for name in changes}
         inherited = merged(
             {"bucketer": dict.fromkeys(changes["bucketer"]), "hint": {"enabled": True}}, inherited
@@ -96,6 +95,17 @@ def _promise(policy: Policy, rows: list[Row], quality: float | None) -> tuple[Pr
     return Promise.of(policy.settings, quality, strong_accuracy, has_labels=has_labels), len(labels)
 
 
+def _of_strangers(strangers: list[str], stand_ins: list[str], order: list[str]) -> Iterator[str]:
+    for stranger, seat in zip_longest(strangers, stand_ins):
+        if seat is None:
+            yield f"Samples from `{stranger}` were not used: no model in the config is that one."
+        elif seat in order:
+            yield (
+                f"Samples came from `{stranger}`, which the config lacks, so `{model_in(seat)}` stands in. "
+                "The figures hold only once you add the real one under `models`, and tune again."
+            )
+
+
 def tune_config(
     config_path: Path,
     kind: str,
@@ -119,20 +129,15 @@ def tune_config(
     rows = asyncio.run(reader.read(pairs_path, pairs))
     promise, labelled = _promise(policy, rows, quality)
     most_answers = max_answers or max(_DEFAULT_MAX_ANSWERS, len(policy.pool))
-    tuned = Tuner(rows, seats, promise, most_answers).tune(list(reader.optional))
+    recorded = [seat for seat in seats if any(seat in row.example.opinions for row in rows)]
+    reader.notes += [
+        f"`{seat}` was left out: the pairs have no answers of it." for seat in seats if seat not in recorded
+    ]
+    tuned = Tuner(rows, recorded, promise, most_answers).tune(list(reader.optional))
 
     order = [step.seat for step in tuned.rule.steps]
-    for stranger, seat in zip_longest(offer.strangers, seats[len(offer.models) :]):
-        if seat is None:
-            reader.notes.append(
-                f"Samples from `{stranger}` were not used: no model in the config is that one."
-            )
-        elif seat in order:
-            reader.notes.append(
-                f"Samples came from `{stranger}`, which the config lacks, so `{policy.cheap.name}` stands in. "
-                "The figures hold only once you add the real one under `models`, and tune again."
-            )
-    changes = _kind_settings(policy, reader, tuned)
+    reader.notes += _of_strangers(offer.strangers, seats[len(offer.models) :], order)
+    changes = _kind_settings(policy, reader, tuned, recorded[0])
     _write(config, with_weights(application_in(config)["args"], config_path.parent), kind, changes, out)
     return {
         "verdict": tuned.verdict,

@@ -19,7 +19,7 @@ from serve_app.learning.side_runs import Comparison
 from tests.support.fake_stages import DOWN, Cascade, Write, settings_of
 from tests.support.pairs import write_config, write_pairs
 from tests.support.provider import HEDGE
-from tests.unit.test_cli import ask
+from tests.unit.test_cli import ask, edit
 
 POOL = ["cheap", "b", "c"]
 SEVEN, EIGHT, NINE = (Write(f"The answer is {number}.") for number in (7, 8, 9))
@@ -95,21 +95,31 @@ async def test_they_are_asked_together_where_taking_turns_would_pass_the_time_bu
     assert spent == ("degraded", "c", POOL)
 
 
+async def audit(cascade, draft):
+    served = cascade.situation
+    judge = Judge(cascade.stages, cascade.policy.judge, served.request, served.random)
+    return await Comparison(cascade.stages, served, cascade.receipt, judge).findings(Result("small", draft))
+
+
 async def test_an_audit_asks_the_rest_of_the_pool_and_pays_for_it():
     cascade = pool(SEVEN, DOWN, SEVEN, mode="auto", store_content=True)
     standing = first_standing(cascade.policy.settings)
     standing.state, standing.live = "live", standing.trials[0]
     await cascade.ask({"standing": standing})
-    served = cascade.situation
-    judge = Judge(cascade.stages, cascade.policy.judge, served.request, served.random)
-    comparison = Comparison(cascade.stages, served, cascade.receipt, judge)
-    found = await comparison.findings(Result("small", served.drafts[0]))
+    found = await audit(cascade, cascade.situation.asked["cheap"])
     assert [attempt.model for attempt in found.receipt.attempts] == ["strong", "b", "c"]
     assert found.spent_usd == pytest.approx(0.00044 + 0.000044)
     opinions = found.example.opinions
     assert (list(opinions), opinions["c"].likeness["cheap"].same) == (["cheap", "c"], True)
     assert all(opinion.features for opinion in opinions.values())
     assert [(s["model"], s["loss"]) for s in json.loads(found.pair)["cheap"]["samples"]] == [("c", 0)]
+
+
+async def test_an_exported_pair_leads_with_the_answer_that_feedback_will_label():
+    cascade = pool(Write(HEDGE), SEVEN, NINE, store_content=True)
+    await cascade.ask()
+    cheap = json.loads((await audit(cascade, cascade.situation.asked["b"])).pair)["cheap"]
+    assert [answer["model"] for answer in (cheap, *cheap["samples"])] == ["b", "cheap", "c"]
 
 
 def random_opinions(random, seats):
@@ -191,6 +201,16 @@ def test_a_tuned_pool_serves_either_model_and_can_be_tuned_again(tmp_path):
     assert replayed["cost_usd"] == pytest.approx(found["cost_usd"], rel=0.25)
     ask("tune", pairs, "--config", tuned, "--out", tmp_path / "again", "--max-samples", 1)
     assert len(load(tmp_path / "again/config.yaml").kinds["default"].pool) == 1
+
+
+def test_a_model_without_recordings_is_left_out_of_a_tuned_pool(tmp_path):
+    config = write_config(tmp_path, {"default": {"cheap": ["other", "cheap"], "strong": "strong"}})
+    pairs = edit(write_pairs(tmp_path / "pairs.jsonl", 60), lambda row: row["cheap"].pop("samples"))
+    found = ask("tune", pairs, "--config", config, "--out", tmp_path / "out")
+    assert ([step["model"] for step in found["steps"]], "`other` was left out" in found["notes"][0]) == (
+        ["cheap"],
+        True,
+    )
 
 
 def test_mode_auto_finds_a_policy_for_a_pool(tmp_path):
