@@ -21,6 +21,11 @@ class CallIds:
         self._uses: Counter[str] = Counter()
         self._unanswered: defaultdict[str, deque[str]] = defaultdict(deque)
 
+    def would_keep(self, call_ids: list[str]) -> bool:
+        """Whether a whole history needs no new id. Most need none, and are then not copied."""
+        are_distinct = not self._unique or len(set(call_ids)) == len(call_ids)
+        return are_distinct and all(map(self._is_acceptable, call_ids))
+
     def of_call(self, given: str) -> str:
         sent = given
         while not self._is_acceptable(sent):

@@ -59,6 +59,8 @@ def _instructions_first(request: Outgoing, messages: list[Json]) -> list[Json]:
 
 def _attachments_apart(request: Outgoing, messages: list[Json]) -> list[Json]:
     """Images and files in tool results go in a user turn, after the round's last result."""
+    if not any(m["role"] == "tool" and isinstance(m.get("content"), list) for m in messages):
+        return messages
     fitted, attached = [], []
     for message, following in zip(messages, [*messages[1:], {"role": None}], strict=True):
         parts = parts_of(message.get("content")) if message["role"] == "tool" else []
@@ -121,7 +123,8 @@ def fit_history(request: Outgoing) -> None:
         messages = [m | {"role": "system"} if m["role"] == "developer" else m for m in messages]
     if quirks.max_call_id_chars:
         ids = CallIds(request.changes, quirks.max_call_id_chars, unique=False)
-        messages = [_with_ids(message, ids) for message in messages]
+        if not ids.would_keep([call["id"] for m in messages for call in m.get("tool_calls") or ()]):
+            messages = [_with_ids(message, ids) for message in messages]
     if quirks.call_state:
         messages = [_with_state(request, message) for message in messages]
     request.body["messages"] = messages

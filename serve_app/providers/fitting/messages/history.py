@@ -12,6 +12,10 @@ from serve_app.providers.fitting.outgoing import Outgoing
 from serve_app.providers.fitting.wording import as_reminder
 
 
+def _is_foreign(thinking: Json, request: Outgoing) -> bool:
+    return is_sealed(thinking.get("signature")) or not request.keeps_reasoning
+
+
 def _blocks(content: list[Json], ids: CallIds, request: Outgoing) -> Iterator[Json]:
     for block in content:
         kind = block["type"]
@@ -19,7 +23,7 @@ def _blocks(content: list[Json], ids: CallIds, request: Outgoing) -> Iterator[Js
             yield block | {"id": ids.of_call(block["id"])}
         elif kind == "tool_result":
             yield block | {"tool_use_id": ids.of_result(block["tool_use_id"])}
-        elif kind in THINKING_TYPES and (is_sealed(block.get("signature")) or not request.keeps_reasoning):
+        elif kind in THINKING_TYPES and _is_foreign(block, request):
             request.changes.dropped("messages.reasoning")
         else:
             yield block
@@ -48,14 +52,27 @@ def _place_instructions(run: list[Json], request: Outgoing) -> list[Json]:
     return placed
 
 
-def fit_history(request: Outgoing) -> None:
+def _with_readable_blocks(turns: list[Json], request: Outgoing) -> list[Json]:
     ids = CallIds(request.changes, None, unique=True)
-    turns = []
-    for turn in request.body["messages"]:
-        if isinstance(content := turn["content"], list) and content:
-            turn = turn | {"content": list(_blocks(content, ids, request))}
-            if not turn["content"]:
-                continue
-        turns.append(turn)
-    runs = groupby(turns, lambda turn: turn["role"] == "assistant")
-    request.body["messages"] = [turn for _, run in runs for turn in _place_instructions(list(run), request)]
+    written = [b for turn in turns if turn["role"] == "assistant" for b in parts_of(turn["content"])]
+    has_foreign = any(_is_foreign(block, request) for block in written if block["type"] in THINKING_TYPES)
+    if not has_foreign and ids.would_keep([block["id"] for block in written if block["type"] == "tool_use"]):
+        return turns
+    fitted = []
+    for turn in turns:
+        if not (isinstance(content := turn["content"], list) and content):
+            fitted.append(turn)
+        elif blocks := list(_blocks(content, ids, request)):
+            fitted.append(turn | {"content": blocks})
+    return fitted
+
+
+def fit_history(request: Outgoing) -> None:
+    turns = _with_readable_blocks(request.body["messages"], request)
+    places = [n for n, turn in enumerate(turns) if turn["role"] == "system"]
+    roles = [turn["role"] for turn in turns] + ["assistant"]
+    are_in_place = all(roles[n - 1] == "user" and roles[n + 1] == "assistant" for n in places)
+    if places and (request.quirks.system_turns == "first" or not are_in_place):
+        runs = groupby(turns, lambda turn: turn["role"] == "assistant")
+        turns = [turn for _, run in runs for turn in _place_instructions(list(run), request)]
+    request.body["messages"] = turns
