@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from serve_app.core.catching_up import CatchingUp, TurnCosts
 from serve_app.core.loss import Loss
 from serve_app.core.rule import Opinion, Rule
 
@@ -18,11 +19,14 @@ class Example(Struct, omit_defaults=True, kw_only=True):
     """Names the standing that it counts towards."""
     lineage: tuple[int, ...]
     """Digests of the conversation at its earlier turns and, last, at this one."""
+    session: int | None = None
+    """A digest of the caller's name for the conversation."""
     opinions: dict[str, Opinion] = {}
     """By seat, of the whole pool."""
     cheap_usd: float
     strong_usd: float
-    """Both at the prices that a caller's own call would get."""
+    """Both at the prices that a caller's own call would get, and the strong one with its cache warm."""
+    turn: TurnCosts | None = None
     judge_usd: float = 0
     loss: int | None = 0
     """Of the cheap answer that the cascade came to. None if that is unknown."""
@@ -42,10 +46,13 @@ class Example(Struct, omit_defaults=True, kw_only=True):
         for opinion in self.opinions.values():
             opinion.loss = None
 
+    def catching_up(self, *, is_served: bool) -> CatchingUp:
+        return self.turn.catching_up(is_served=is_served) if self.turn else CatchingUp()
+
     def note_if_repeat(self, seen: set[int]) -> None:
-        """`seen` holds the digests of earlier prompts, and gains this one's."""
-        self.is_repeat = not seen.isdisjoint(self.lineage)
-        seen.add(self.lineage[-1])
+        """`seen` holds the digests of earlier prompts and sessions, and gains this one's."""
+        self.is_repeat = self.session in seen or not seen.isdisjoint(self.lineage)
+        seen.update(digest for digest in (self.lineage[-1], self.session) if digest is not None)
 
 
 class Showing(Struct, frozen=True, omit_defaults=True):
@@ -54,11 +61,14 @@ class Showing(Struct, frozen=True, omit_defaults=True):
     loss: Loss = Loss()
     cost_usd: float = 0
     strong_usd: float = 0
+    catching_up: CatchingUp = CatchingUp()
 
     def __add__(self, other: "Showing") -> "Showing":
-        return Showing(
-            self.loss + other.loss, self.cost_usd + other.cost_usd, self.strong_usd + other.strong_usd
-        )
+        return Showing(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
+
+    @property
+    def share_saved(self) -> float:
+        return 1 - (self.cost_usd + self.catching_up.usd) / self.strong_usd if self.strong_usd else 0
 
 
 class Trial(Struct, omit_defaults=True):

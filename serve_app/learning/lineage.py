@@ -17,3 +17,10 @@ def lineage(request: Request, salt: str) -> tuple[int, ...]:
     if request.has_attachments:  # One caption can go with any number of pictures.
         so_far.update(repr(request.body).encode(errors="replace"))
     return (*digests[-_MOST_TURNS:], int.from_bytes(so_far.digest()))
+
+
+def session_digest(request: Request, salt: str) -> int | None:
+    """It holds a conversation together when its history is compacted, or stored by the provider."""
+    if request.session is None:
+        return None
+    return int.from_bytes(blake2b(f"{salt}\0{request.session}".encode(), digest_size=7).digest())

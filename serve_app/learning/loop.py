@@ -43,7 +43,8 @@ def _showing(trial: Trial, example: Example) -> Showing:
     served, asked, _ = trial.rule.follow(opinions, trial.rule.order(opinions))
     loss = Loss().plus(opinions[served].loss if served else 0, is_repeat=example.is_repeat)
     asking_usd = sum(opinions[seat].cost_usd for seat in asked if seat in opinions)
-    return Showing(loss, asking_usd + (0 if served else example.strong_usd), example.strong_usd)
+    cost_usd = asking_usd + (0 if served else example.strong_usd)
+    return Showing(loss, cost_usd, example.strong_usd, example.catching_up(is_served=bool(served)))
 
 
 def _is_proven(loss: Loss, max_loss: float) -> bool:

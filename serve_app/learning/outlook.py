@@ -30,8 +30,7 @@ def saving(standing: Standing, share_saved: float, audit_share: float) -> float:
 
 
 def saving_of(standing: Standing, trial: Trial, audit_share: float) -> float:
-    seen = trial.fitted + trial.tested
-    return saving(standing, 1 - seen.cost_usd / seen.strong_usd if seen.strong_usd else 0, audit_share)
+    return saving(standing, (trial.fitted + trial.tested).share_saved, audit_share)
 
 
 def comparisons_needed(standing: Standing, trial: Trial, *, with_luck: bool = False) -> float:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from serve_app.core.catching_up import CatchingUp
 from serve_app.core.loss import Loss
 from serve_app.core.rule import Rule, Step, model_in, seats_of
 from serve_app.core.standing import Example, Fit, Showing, Trial
@@ -98,9 +99,15 @@ def fit_rule(examples: Sequence[Example], pool: Sequence[str], max_loss: float) 
         return worse - loss.better - _OPTIMISM_Z * math.sqrt(worse + loss.better) <= max_loss * loss.count
 
     fitter = RuleFitter(examples, pool)
-    hope = max(1 - _cost_usd(fitter.cheapest(is_within_with_luck)) / (fitter.strong_usd or 1), 0)
+
+    def showing(choice: Choice) -> Showing:
+        lots = zip(examples, choice.ranking.risks <= choice.cut.threshold, strict=True)
+        catching_up = sum((e.catching_up(is_served=served) for e, served in lots if e.turn), CatchingUp())
+        return Showing(choice.cut.loss, choice.cut.cost_usd, fitter.strong_usd, catching_up)
+
+    lucky = fitter.cheapest(is_within_with_luck)
+    hope = max(showing(lucky).share_saved, 0) if lucky else 0
     if (choice := fitter.cheapest(is_within_aim)) is None:
         return Fit(None, hope)
     only_trusts_the_gates = len(pool) == 1 and choice.cut.threshold == 1
-    fitted = Showing(choice.cut.loss, choice.cut.cost_usd, fitter.strong_usd)
-    return Fit(Trial(Rule() if only_trusts_the_gates else choice.rule, fitted), hope)
+    return Fit(Trial(Rule() if only_trusts_the_gates else choice.rule, showing(choice)), hope)

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from gates.comparing import agree
 from serve_app.cascade import planner
 from serve_app.cascade.accounting import receipt_of
+from serve_app.cascade.baseline import direct_usage
+from serve_app.cascade.conversation import caches_history, turns_since
 from serve_app.cascade.drafts import Draft, attempts_of
 from serve_app.cascade.flow import Result, cascade
 from serve_app.cascade.model_calls import OnCall
@@ -18,12 +20,14 @@ from serve_app.cascade.planner import Plan, Situation
 from serve_app.cascade.run import Run
 from serve_app.cascade.stages import Stages
 from serve_app.core.call import Call, Reply
+from serve_app.core.catching_up import TurnCosts
 from serve_app.core.receipt import CHEAP_OUTCOMES, Attempt, Receipt, usd
 from serve_app.core.rule import Opinion, is_repeat
 from serve_app.core.standing import Example
+from serve_app.core.usage import Usage
 from serve_app.learning import outlook
 from serve_app.learning.judging import Grade, Judge
-from serve_app.learning.lineage import lineage
+from serve_app.learning.lineage import lineage, session_digest
 from serve_app.learning.paired import pair_line
 
 Purpose = Literal["shadow", "audit"]
@@ -47,6 +51,23 @@ def purpose_of(served: Situation) -> Purpose:
 def _list_price_usd(draft: Draft) -> float:
     """Side runs may be billed at a cheaper tier than a caller's own call would be."""
     return draft.endpoint.prices.cost_usd(draft.reply.usage) if draft.call.can_wait else draft.reply.cost_usd
+
+
+def _direct_usd(strong: Draft, direct: Usage) -> float:
+    return (
+        _list_price_usd(strong) if direct == strong.reply.usage else strong.endpoint.prices.cost_usd(direct)
+    )
+
+
+def _turn_costs(tried: Situation, strong: Draft, direct: Usage) -> TurnCosts | None:
+    if not (conversation := tried.conversation) or not caches_history(strong.model, tried.request):
+        return None
+    rates = strong.endpoint.prices.rates(direct.input_tokens)
+    write = rates.cache_write_1h if direct.cache_write_1h_tokens else rates.cache_write
+    miss_usd = (write - rates.cache_read) / 1e6
+    expired_tokens = (1 - tried.learned.kept_share) * direct.cache_read_tokens
+    new_tokens = direct.input_tokens - direct.cache_read_tokens
+    return TurnCosts(conversation.turn, new_tokens * miss_usd, expired_tokens * miss_usd)
 
 
 def _met_an_outage(tried: Situation) -> bool:
@@ -165,12 +186,17 @@ class Comparison:
         grades = await self._grade_each([result.draft] * is_cheap + to_fit, strong)
         found, verdicts, opinions = self._spent(receipt), self._judge.attempts(), self._opinions(grades)
         drafts = dict.fromkeys(tried.drafts + own.drafts)
+        # A request that went only to the strong model shows by itself what going direct costs.
+        witnesses = [strong] if tried is own and not turns_since(own.request, "cheap") else list(drafts)
+        direct = direct_usage(tried.policy.strong, tried.request, witnesses, strong)
         example = Example(
             terms=tried.policy.terms,
             lineage=lineage(tried.request, tried.policy.terms),
+            session=session_digest(tried.request, tried.policy.terms),
             opinions=opinions if tried.is_auto else {},
             cheap_usd=sum(_list_price_usd(d) for d in drafts if d.call.stage != "strong"),
-            strong_usd=_list_price_usd(strong),
+            strong_usd=_direct_usd(strong, direct),
+            turn=_turn_costs(tried, strong, direct),
             judge_usd=sum(verdict.cost_usd for verdict in verdicts),
             loss=grades.get(result.draft, _UNGRADED).loss,
             # A live kind's shadow is of a request that the planner chose to keep from the cheap model.

@@ -29,6 +29,7 @@ def add_examples(connection: sql.Connection, records: Iterable[Record]) -> None:
             "kind": record.receipt.kind,
             "terms": example.terms,
             "prompt": example.lineage[-1],
+            "session": example.session,
             "example": _json(example),
         }
         for record in records
@@ -91,6 +92,15 @@ class StandingRow:
         row = {**self._place._asdict(), "at": time.time(), "state": state, "reason": reason}
         self._connection.execute(tables.state_changes.insert(), row)
 
+    def _counted(self, column: sql.Column[int], digests: set[int]) -> set[int]:
+        """Those of the digests that an example already counted has in this column."""
+        listed, table = sorted(digests), tables.examples
+        query = sql.select(column).distinct().where(self._place.within(table), table.c.number > 0)
+        batches = (listed[start : start + _BATCH] for start in range(0, len(listed), _BATCH))
+        return {
+            found for batch in batches for found in self._connection.scalars(query.where(column.in_(batch)))
+        }
+
     def new_examples(self) -> dict[str, Example]:
         """By request id, oldest first, each marked if its prompt or conversation has been seen before."""
         table = tables.examples
@@ -98,13 +108,10 @@ class StandingRow:
         waiting = sql.select(table.c.id, table.c.example).where(here, table.c.number.is_(None))
         rows = self._connection.execute(waiting.order_by(table.c.at).limit(_BATCH))
         examples = {id_: msgspec.json.decode(stored, type=Example) for id_, stored in rows}
-        digests = sorted({digest for example in examples.values() for digest in example.lineage})
-        seen: set[int] = set()
-        for start in range(0, len(digests), _BATCH):
-            among = table.c.prompt.in_(digests[start : start + _BATCH])
-            seen.update(
-                self._connection.scalars(sql.select(table.c.prompt).where(among, here, table.c.number > 0))
-            )
+        seen = self._counted(table.c.prompt, {d for example in examples.values() for d in example.lineage})
+        seen |= self._counted(
+            table.c.session, {e.session for e in examples.values() if e.session is not None}
+        )
         for example in examples.values():
             example.note_if_repeat(seen)
         return examples

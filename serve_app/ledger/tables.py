@@ -131,6 +131,7 @@ examples = Table(
     Column("terms", Text, nullable=False),
     Column("number", BigInteger),
     Column("prompt", BigInteger, nullable=False, index=True),
+    Column("session", BigInteger, index=True),
     Column("example", Text, nullable=False),
     Index("ix_examples_number", "terms", "number", "kind"),
 )

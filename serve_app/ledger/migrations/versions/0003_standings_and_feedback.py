@@ -26,6 +26,7 @@ def upgrade() -> None:
         Column("terms", Text, nullable=False),
         Column("number", BigInteger),
         Column("prompt", BigInteger, nullable=False, index=True),
+        Column("session", BigInteger, index=True),
         Column("example", Text, nullable=False),
     )
     op.create_index("ix_examples_number", "examples", ["terms", "number", "kind"])
