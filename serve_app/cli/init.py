@@ -32,3 +32,4 @@ def init(
         if not target.exists():
             target.write_bytes(source.read_bytes())
     print("Next: hintgate run configs/prod.yaml")
+    print("For a coding agent, run configs/claude-code.yaml or configs/codex.yaml: see docs/agents.md")

@@ -14,6 +14,7 @@ from serve_app.cli.outputs import refuse_overwriting
 from serve_app.cli.terminal import Result, listed, show_table
 from serve_app.core.errors import UserError
 from serve_app.core.origin import TAG_NAME
+from serve_app.core.receipt import usd
 from serve_app.reports.wording import dollars, feedback, loss, percent, proving, rate, seconds, when
 
 _CHANGES_SHOWN = 4
@@ -80,6 +81,8 @@ def _show(report: Result) -> None:
         f"audit {dollars(report['audit_usd'])}, judge {dollars(report['judge_usd'])}, "
         f"estimated {dollars(report['estimated_usd'])})."
     )
+    if (lost_usd := usd(report["cost_usd"] - report["baseline_usd"])) > 0:
+        secho(f"That is {dollars(lost_usd)} more than going direct.", fg="red")
     for name, kind in report["kinds"].items():
         secho(
             f"\n{name} ({kind['mode']}): {dollars(kind['cost_usd'])} against {dollars(kind['baseline_usd'])}",

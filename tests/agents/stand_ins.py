@@ -12,8 +12,8 @@ from pathlib import Path
 import httpx
 
 from bench.gateway import KEY
+from tests.agents import task
 from tests.agents.clients import ClaudeCode, Codex
-from tests.agents.task import TURNS
 from tests.support.client import Reply
 
 MARK = {"cache_control": {"type": "ephemeral"}}
@@ -47,7 +47,7 @@ class _StandIn:
     def run(self, url, model, request, workspace):
         session, history = str(uuid.uuid4()), self.opening(request, workspace)
         with httpx.Client(base_url=url, headers=self.headers(session), timeout=90) as http:
-            for _ in range(2 * TURNS):
+            for _ in range(2 * task.TURNS):
                 reply = Reply(http.post(self.path, json=self.body(model, session, history)))
                 if reply.status != 200 or reply.error:
                     return reply.raw.decode()[-1000:]

@@ -10,10 +10,18 @@ import re
 
 from tests.support.vendors import Call, Turn
 
-FILES = [f"module_{number:02}.py" for number in range(20)]
-STALE = FILES[1:19:2]
-STEPS = [(verb, name) for name in FILES for verb in (("read", "edit") if name in STALE else ("read",))]
-TURNS = len(STEPS) + 1
+
+def plan(files):
+    """The files, the stale ones among them, the steps, and the number of turns."""
+    names = [f"module_{number:02}.py" for number in range(files)]
+    stale = names[1:-1:2]
+    steps = [(verb, name) for name in names for verb in (("read", "edit") if name in stale else ("read",))]
+    return names, stale, steps, len(steps) + 1
+
+
+FILES, STALE, STEPS, TURNS = plan(20)
+FUNCTIONS = 20, 40
+"""The fewest and the most in a file."""
 FINISHED = "Every stale limit now has the value that its comment asked for."
 _NOUNS = ("order", "invoice", "parcel", "refund", "ticket", "account", "basket", "voucher")
 
@@ -24,7 +32,7 @@ def source(name, *, fixed=False):
     old, new = chance.sample(range(100, 1000), 2)
     limit = f"LIMIT = {old}  # should be {new}" if name in STALE and not fixed else f"LIMIT = {new}"
     lines = [f'"""Totals of {name}."""', "", limit]
-    for number in range(chance.randint(20, 40)):
+    for number in range(chance.randint(*FUNCTIONS)):
         noun, field = chance.sample(_NOUNS, 2)
         lines += [
             "",

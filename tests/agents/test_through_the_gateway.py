@@ -10,7 +10,7 @@ from tests.agents import task
 from tests.agents.cases import CHAT_MODELS, other_vendors
 from tests.agents.runs import first_difference
 
-LESSONS = 4
+LESSONS = 2
 """Conversations that the planner may learn from before it is judged."""
 MIDDLE = frozenset(range(12, 15))
 
@@ -74,7 +74,9 @@ def test_receipts_match_the_bill_and_the_direct_run(client, case, direct, served
     assert baseline == pytest.approx(1, abs=0.1)
 
 
-@pytest.mark.parametrize("case", ["other-vendor", *CHAT_MODELS])
+@pytest.mark.parametrize(
+    "case", ["other-vendor", *(pytest.param(name, marks=pytest.mark.agents) for name in CHAT_MODELS)]
+)
 def test_a_client_finishes_on_another_vendors_model(client, case, direct, served):
     run = served(client, case)
     show(client, case, run, direct(client))

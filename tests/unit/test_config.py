@@ -28,7 +28,7 @@ def kind(**settings):
     return {"kinds": {"job": settings}}
 
 
-@pytest.mark.parametrize("name", ["prod", "anthropic", "local"])
+@pytest.mark.parametrize("name", ["prod", "anthropic", "local", "claude-code", "codex"])
 def test_the_starter_configs_are_valid_for_us_and_for_serve(name):
     preflight(config_file.load(ROOT / "configs" / f"{name}.yaml"))
     assert schema.ServeDeploySchema.model_validate(shipped_config(name)).applications[0].name == "hintgate"

@@ -11,7 +11,7 @@ from serve_app.cascade.planner.costs import Costs
 from serve_app.cascade.planner.situation import Plan, Situation
 from serve_app.providers.model import Model
 
-_PASS_PRIOR, _PRIOR_WEIGHT = 0.8, 10
+_PASS_PRIOR, _PRIOR_WEIGHT = 0.8, 4
 _TYPICAL_GROWTH_TOKENS = 1000
 _TYPICAL_TURNS, _MOST_TURNS_AHEAD = 20, 40
 _TURNS_TO_TRUST = 100
@@ -50,7 +50,7 @@ def _turns_ahead(situation: Situation, conversation: Conversation) -> int:
     evidence, length = situation.learned, float(_TYPICAL_TURNS)
     if evidence.requests >= _TURNS_TO_TRUST:
         length = 2 * (evidence.mean("turn") or 0) + 1  # The average turn is in the middle.
-    return round(min(max(length - conversation.turn, length / 2, 1), _MOST_TURNS_AHEAD))
+    return round(min(max(length - conversation.turn, length / 3, 1), _MOST_TURNS_AHEAD))
 
 
 def cost_of_cheap_first(situation: Situation, conversation: Conversation, costs: Costs) -> float:
