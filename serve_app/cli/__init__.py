@@ -7,7 +7,20 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from serve_app.cli import check, estimate, export, flush, force_strong, init, keys, replay, report, run, tune
+from serve_app.cli import (
+    check,
+    estimate,
+    export,
+    flush,
+    force_strong,
+    init,
+    keys,
+    replay,
+    report,
+    run,
+    trial,
+    tune,
+)
 from serve_app.core.errors import UserError
 
 commands = typer.Typer(
@@ -23,6 +36,7 @@ commands.command()(run.run)
 commands.command()(force_strong.force_strong)
 commands.add_typer(keys.commands, name="keys")
 commands.command()(estimate.estimate)
+commands.command()(trial.trial)
 commands.command()(report.report)
 commands.command()(export.export)
 commands.command()(flush.flush)

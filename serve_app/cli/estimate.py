@@ -7,13 +7,13 @@ from typer import Argument, Option, secho
 
 from serve_app.cli.options import AsJson, Chart, Kind
 from serve_app.cli.outputs import refuse_overwriting
-from serve_app.cli.terminal import Result, bar, show, show_table
+from serve_app.cli.terminal import Result, bar, show, show_left_out, show_table
 from serve_app.reports.wording import dollars, percent
 
 
 def estimate(
-    requests: Annotated[
-        Path | None, Argument(metavar="[REQUESTS]", help="JSON Lines of requests or pairs.")
+    logs: Annotated[
+        list[Path] | None, Argument(metavar="[LOG]...", help="Pairs, or any log that `trial` reads.")
     ] = None,
     config: Annotated[Path | None, Option(help="Take the models and the hint from this config.")] = None,
     kind: Kind = "default",
@@ -41,17 +41,18 @@ def estimate(
     from serve_app.core.call import HintChoice
     from serve_app.core.usage import Usage
     from serve_app.learning import estimate as estimating
+    from serve_app.learning.logs import Log
 
-    refuse_overwriting({"--chart": chart}, config, requests)
+    refuse_overwriting({"--chart": chart}, config, *logs or ())
     pairing = estimating.pairing_in(config, kind) if config else estimating.pairing_of(cheap, strong)
     hint = HintChoice(
         hint_form or pairing.hint.form, pairing.hint.share if hint_share is None else hint_share
     )
     rescue_rate = pairing.rescue_prior if rescue_rate is None else rescue_rate
     scenario = estimating.Scenario(pairing, monthly_requests, escalation_rate, cache_share, hint, rescue_rate)
-    shapes = (
-        estimating.shapes_in(requests, output_tokens) if requests else {Usage(input_tokens, output_tokens): 1}
-    )
+    log = Log(logs or ())
+    shapes = estimating.shapes_in(log, output_tokens) if logs else {Usage(input_tokens, output_tokens): 1}
+    show_left_out(log.left_out)
     result = estimating.estimate(scenario, shapes)
     if chart:
         from serve_app.dashboard.charts import monthly_costs

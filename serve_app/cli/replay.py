@@ -67,12 +67,16 @@ def replay(
     show(result | judged.figures, as_json, show_online if online else _show)
 
 
-def _show(result: Result) -> None:
-    secho(f"{result['requests']:,} requests: {listed(result['outcomes'])}.")
+def show_loss(result: Result) -> None:
     colour = "green" if result["limit"] == "within" else "yellow"
     secho(f"Loss: {loss(result['loss'])}. {against_limit(result)}", fg=colour)
     if count := result["ungraded"]:
         secho(f"{count:,} rows could not be graded, and nothing is promised about them.")
+
+
+def _show(result: Result) -> None:
+    secho(f"{result['requests']:,} requests: {listed(result['outcomes'])}.")
+    show_loss(result)
     show_missing_verdicts(result)
     if result["graded"]:
         secho(f"Accuracy is over {result['graded']:,} rows, by {_GRADED_BY[result['graded_by']]}.")

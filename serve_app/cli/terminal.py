@@ -1,6 +1,7 @@
 """What several commands show in the same way."""
 
 import json
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -43,6 +44,11 @@ def bar(share: float) -> str:
 
 def listed(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {count:,}" for name, count in counts.items())
+
+
+def show_left_out(counts: dict[str, int]) -> None:
+    for why, count in counts.items():
+        print(f"Left out {count:,}: {why}.", file=sys.stderr)
 
 
 def show_measures(result: Result) -> None:

@@ -15,15 +15,11 @@ from serve_app.cascade.policy import policy_of
 from serve_app.config.serve_file import load
 from serve_app.config.settings import HintSettings, Price
 from serve_app.core.call import HintChoice
-from serve_app.core.errors import UserError, blaming_the_request
-from serve_app.core.request import Json
-from serve_app.core.usage import CacheShare, Usage, count_tokens
+from serve_app.core.errors import UserError
+from serve_app.core.usage import CacheShare, Usage
 from serve_app.dialects.chat import CHAT
-from serve_app.dialects.chat.usage import read_usage
 from serve_app.dialects.reading import read_request
-from serve_app.learning.grading import answer_of
-from serve_app.providers.pair_spellings import respelled_answer, task_as_chat, usage_as_chat
-from serve_app.providers.pairs import Recorded, blaming_the_line, read_lines
+from serve_app.learning.logs import Log
 from serve_app.providers.prices import Prices, Rates
 
 Shapes = Mapping[Usage, int]
@@ -77,29 +73,9 @@ def pairing_in(config: Path, kind: str) -> Pairing:
     )
 
 
-def _shape(line: Json, output_tokens: int) -> Usage:
-    request = read_request(CHAT, task_as_chat(line))
-    strong = msgspec.convert(respelled_answer(line.get("strong"), "strong"), Recorded | None) or Recorded()
-    usage = read_usage(strong.usage or usage_as_chat(line.get("usage"), "usage") or {})
-    if strong.has_answer:
-        calls = answer_of(strong).tool_calls
-        output_tokens = count_tokens("".join([strong.text or "", *(call.arguments for call in calls)]))
-    elif request.output_cap:
-        output_tokens = min(output_tokens, request.output_cap)
-    return msgspec.structs.replace(
-        usage,
-        input_tokens=usage.input_tokens or request.input_tokens,
-        output_tokens=usage.output_tokens or output_tokens,
-    )
-
-
-def shapes_in(path: Path, output_tokens: int) -> Shapes:
-    """Each line is a request to any of the APIs, or a pair. `output_tokens` is used where it gives none."""
-    shapes: Counter[Usage] = Counter()
-    for number, line in read_lines(path):
-        with blaming_the_line(path, number), blaming_the_request():
-            shapes[_shape(line, output_tokens)] += 1
-    return shapes
+def shapes_in(log: Log, output_tokens: int) -> Shapes:
+    """`output_tokens` is used where a row gives none."""
+    return Counter(entry.usage(output_tokens) for entry in log)
 
 
 def _rates(prices: Prices, usage: Usage) -> Rates:

@@ -11,7 +11,7 @@ from serve_app.learning.judging import chat_view
 from serve_app.providers.pairs import Pair, Recorded, RecordedHint
 
 
-def _recorded(draft: Draft, loss: int | None = None) -> Recorded:
+def recorded_from(draft: Draft, loss: int | None = None) -> Recorded:
     answer = draft.answers[0]
     return Recorded(
         model=draft.model.settings.model,
@@ -39,8 +39,8 @@ def pair_line(
     if not situation.policy.settings.store_content or not answered:
         return None
     first, *others = answered
-    cheap = _recorded(first, losses.get(first))
-    cheap.samples = [_recorded(d, losses.get(d)) for d in situation.samples + others if d.completion]
+    cheap = recorded_from(first, losses.get(first))
+    cheap.samples = [recorded_from(d, losses.get(d)) for d in situation.samples + others if d.completion]
     hints = []
     if (hint := by_stage.get("hint")) and (choice := hint.call.hint):
         whole = by_stage.get("retry", hint).answers[0].text
@@ -51,7 +51,7 @@ def pair_line(
         messages=chat["messages"],
         tests=situation.request.view.tests,
         cheap=cheap,
-        strong=_recorded(strong),
+        strong=recorded_from(strong),
         hints=hints,
         **{name: chat.get(name) for name in ("tools", "tool_choice", "response_format")},
     )

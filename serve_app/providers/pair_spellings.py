@@ -21,6 +21,11 @@ _TASK_FIELDS = {
     MESSAGES.name: ("messages", "system", "tools", "tool_choice", "output_config", "max_tokens"),
     RESPONSES.name: ("input", "instructions", "tools", "tool_choice", "text", "max_output_tokens"),
 }
+_SETTINGS = {
+    CHAT.name: ("temperature", "top_p", "stop", "reasoning_effort", "verbosity", "parallel_tool_calls"),
+    MESSAGES.name: ("temperature", "top_p", "stop_sequences", "thinking"),
+    RESPONSES.name: ("temperature", "top_p", "reasoning", "parallel_tool_calls"),
+}
 _MESSAGES_BLOCKS = ("tool_use", "tool_result", "document", "image", *THINKING_TYPES)
 _ANSWER_FIELDS = ("model", "finish_reason", "correct", "loss", "usage", "samples")
 _LIKE_AN_ANSWER = re.compile(
@@ -34,18 +39,19 @@ def _dialect_of(line: Json) -> Dialect:
         return RESPONSES if "input" in line else CHAT
     blocks = (block for turn in line["messages"] for block in parts_of(turn.get("content")))
     is_messages = (
-        pick(line, "system", "output_config")
+        pick(line, "system", "output_config", "stop_sequences")
         or any("input_schema" in tool for tool in line.get("tools") or ())
         or any(block.get("type") in _MESSAGES_BLOCKS for block in blocks)
     )
     return MESSAGES if is_messages else CHAT
 
 
-def task_as_chat(line: Json) -> Json:
+def task_as_chat(line: Json, *, with_settings: bool = False) -> Json:
     """The request in a line, without whatever else was logged beside it. Raises ApiError."""
     with blaming_the_request():
         dialect = _dialect_of(line)
-        return to_chat(dialect.name, pick(line, *_TASK_FIELDS[dialect.name]), Changes())
+        settings = _SETTINGS[dialect.name] if with_settings else ()
+        return to_chat(dialect.name, pick(line, *_TASK_FIELDS[dialect.name], *settings), Changes())
 
 
 def usage_as_chat(usage: Any, place: str) -> Json | None:

@@ -1,10 +1,11 @@
 """Recorded pairs: one request a line, with the cheap and the strong model's answers to it."""
 
 import gzip
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TextIO
 
 import msgspec
 from msgspec import Meta, Struct
@@ -15,7 +16,7 @@ from serve_app.core.request import Json
 from serve_app.dialects.base import tool_call
 from serve_app.providers.pair_spellings import respelled
 
-_MAX_LINE_CHARS = 64 * 2**20
+MAX_LINE_CHARS = 64 * 2**20
 
 Verdict = Annotated[int, Meta(ge=-1, le=1)]
 """1 if an answer is worse than the strong model's, and -1 if it is better."""
@@ -96,27 +97,35 @@ class Pair(Struct, omit_defaults=True, kw_only=True):
         return {"messages": self.messages, **{k: v for k, v in optional.items() if v}}
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, Json]]:
-    """Each line of a JSON Lines file, plain or gzipped, with its number."""
-    decoder = msgspec.json.Decoder(Json)
-    number, is_empty = 0, True
+@contextmanager
+def opened(path: Path) -> Iterator[TextIO]:
+    """A text file, plain or gzipped. What goes wrong in reading it is put in words for its owner."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            while line := file.readline(_MAX_LINE_CHARS):
-                number += 1
-                if len(line) == _MAX_LINE_CHARS:
-                    raise UserError(f"{path}, line {number}: longer than 64 MiB")
-                if line.strip():
-                    is_empty = False
-                    yield number, decoder.decode(line)
+            yield file
     except UnicodeDecodeError:
         raise UserError(
             f"{path}: not UTF-8 text; save it as UTF-8, or end its name in .gz if it is gzipped"
         ) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, Json]]:
+    """Each line of a JSON Lines file, with its number."""
+    decoder = msgspec.json.Decoder(Json)
+    number, is_empty = 0, True
+    try:
+        with opened(path) as file:
+            while line := file.readline(MAX_LINE_CHARS):
+                number += 1
+                if len(line) == MAX_LINE_CHARS:
+                    raise UserError(f"{path}, line {number}: longer than 64 MiB")
+                if line.strip():
+                    is_empty = False
+                    yield number, decoder.decode(line)
     except (msgspec.DecodeError, RecursionError) as error:
         raise UserError(f"{path}, line {number}: {error}; each line must be one JSON object") from None
-    except (OSError, EOFError) as error:
-        raise UserError(f"{path}: {error}") from None
     if is_empty:
         raise UserError(f"{path}: the file is empty")
 
