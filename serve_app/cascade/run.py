@@ -20,7 +20,7 @@ from serve_app.cascade.stages import Question, StageLostError, Stages
 from serve_app.core.call import Stage
 from serve_app.core.rule import is_repeat
 
-_REPEAT_TEMPERATURE = 0.7
+REPEAT_TEMPERATURE = 0.7
 
 Asking = Coroutine[Any, Any, Draft]
 
@@ -115,7 +115,7 @@ class Run:
     def _ask_seat(self, seat: str, relay: Relay | None) -> Asking:
         model = self._policy.pool[seat]
         if is_repeat(seat):
-            return self.models.ask("sample", model, choices=1, temperature=_REPEAT_TEMPERATURE)
+            return self.models.ask("sample", model, choices=1, temperature=REPEAT_TEMPERATURE)
         return self.models.ask("cheap", model, relay)
 
     def _ask_for_samples(self, **changes: Any) -> list[Asking]:

@@ -1,6 +1,6 @@
 """The pairs that `replay` and `tune` read, with the verdicts bought for them now or earlier."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,20 +13,30 @@ from serve_app.core.errors import UserError
 from serve_app.reports.wording import dollars
 
 if TYPE_CHECKING:
-    from serve_app.providers.pairs import Pair
+    from serve_app.providers.pairs import Pair, Recorded
 
 
 class JudgedPairs:
-    def __init__(self, path: Path, config: Path, kind: str, *, judge: bool, yes: bool) -> None:
-        """Reads the file through once, which finds a bad line before any work or money is spent."""
+    def __init__(
+        self, path: Path, config: Path, kind: str, *, judge: bool, yes: bool, any_model: bool = False
+    ) -> None:
+        """Reads the file through once, which finds a bad line before any work or money is spent.
+
+        With `any_model`, every sample needs a verdict, and not only those of the kind's own cheap models.
+        """
         from serve_app.cascade.policy import policy_of
         from serve_app.config.serve_file import load
         from serve_app.learning.buying.purchases import Purchases
         from serve_app.learning.buying.verdicts import Case, Verdicts
+        from serve_app.learning.seating import Seating
 
         self._path, self._settings = path, load(config)
         self._policy, self._purchases = policy_of(self._settings, kind), Purchases(path)
-        servable = {model.model for model in self._settings.models.values()}
+        seating, seats = Seating(self._settings), list(self._policy.pool)
+
+        def servable(pair: "Pair") -> Iterable["Recorded"]:
+            return [pair.cheap, *pair.cheap.samples] if any_model else seating.seated(pair, seats).values()
+
         self._verdicts = Verdicts(self._policy, self._purchases, servable)
         self._rows = 0
         self._missing: list[Case] = []

@@ -48,7 +48,7 @@ def trial(
     refuse_overwriting({"--out": out}, config, *logs)
     settings, log = load(config), Log(logs)
     policy = policy_of(settings, kind)
-    run = Trial(policy, log, out, max_requests)
+    run = Trial(settings, policy, log, out, max_requests)
     secho(f"{len(run.rows):,} requests, with {run.reused():,} logged answers to reuse.", err=True)
     show_left_out(log.left_out)
     quote = run.quote()

@@ -39,7 +39,7 @@ def tune(
 
     # Weights are named by their content, so writing them again changes nothing.
     refuse_overwriting({"--out": out / "config.yaml"}, config, pairs)
-    judged = JudgedPairs(pairs, config, kind, judge=judge, yes=yes)
+    judged = JudgedPairs(pairs, config, kind, judge=judge, yes=yes, any_model=max_samples != 1)
     result = tune_config(
         config,
         kind,

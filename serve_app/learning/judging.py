@@ -72,14 +72,15 @@ class Judge:
         body = judge_body(chat_view(self._request), first, second) | pick(self._request.body, "inference_geo")
         return read_request(CHAT, body, self._request.size)
 
-    async def first_wins(self, first: Answer, second: Answer) -> int | None:
-        """1 if the judge prefers the first, -1 if the second, 0 if neither, and None if it gives no verdict."""
-        calls = ModelCalls(
-            self._stages, self.question(first, second), self.drafts, self._on_call, can_wait=True
-        )
-        draft = await calls.ask_until_answered(
+    async def ask(self, question: Request) -> Draft:
+        calls = ModelCalls(self._stages, question, self.drafts, self._on_call, can_wait=True)
+        return await calls.ask_until_answered(
             "judge", self._model, None, self._random, self._model.settings.retries
         )
+
+    async def first_wins(self, first: Answer, second: Answer) -> int | None:
+        """1 if the judge prefers the first, -1 if the second, 0 if neither, and None if it gives no verdict."""
+        draft = await self.ask(self.question(first, second))
         try:
             [verdict] = json_text.documents(without_thinking(draft.answers[0]))
             return _FIRST_WINS[verdict["better"]]

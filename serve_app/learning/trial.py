@@ -11,6 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from serve_app.cascade.policy import Policy
+from serve_app.config.settings import Settings
 from serve_app.core.errors import UserError
 from serve_app.core.usage import TYPICAL_OUTPUT_TOKENS, Usage
 from serve_app.dialects.reading import vet_schemas
@@ -19,6 +20,7 @@ from serve_app.learning.buying.calls import DirectCalls
 from serve_app.learning.buying.purchases import Purchases, key_of
 from serve_app.learning.buying.verdicts import Case, Verdicts, price_of_verdicts
 from serve_app.learning.logs import Log
+from serve_app.learning.seating import Seating
 from serve_app.providers.pairs import Pair, blaming_the_line
 
 _WRITTEN_BY_A_TRIAL = "trial"
@@ -51,7 +53,9 @@ async def _vet(rows: list[Row]) -> None:
 
 
 class Trial:
-    def __init__(self, policy: Policy, log: Log, out: Path, max_requests: int | None) -> None:
+    def __init__(
+        self, settings: Settings, policy: Policy, log: Log, out: Path, max_requests: int | None
+    ) -> None:
         self.purchases = Purchases(out)
         if out.exists() and out.stat().st_size and not self.purchases.get(_WRITTEN_BY_A_TRIAL):
             raise UserError(f"--out would overwrite {out}, which no trial wrote")
@@ -59,10 +63,8 @@ class Trial:
         asyncio.run(_vet(self.rows))
         self.answers = Answers(policy, self.purchases)
         self._policy, self._out = policy, out
-        self._servable = {
-            seat.model.settings.model for seat in self.answers.seats if seat.model is not policy.strong
-        }
-        self._verdicts = Verdicts(policy, self.purchases, self._servable)
+        seating, seats = Seating(settings), list(policy.pool)
+        self._verdicts = Verdicts(policy, self.purchases, lambda pair: seating.seated(pair, seats).values())
 
     def reused(self) -> int:
         return sum(bool(self.answers.logged(row, seat)) for row in self.rows for seat in self.answers.seats)
@@ -82,7 +84,7 @@ class Trial:
             answers.update(seat.model.name for seat in seats)
             answers_usd += sum(seat.model.prices.cost_usd(usage) for seat in seats)
             question_tokens += _JUDGES_INSTRUCTION_TOKENS + usage.input_tokens + 2 * logged.visible_tokens
-        known, to_come = self._missing_verdicts(), len(missing) * len(self._servable)
+        known, to_come = self._missing_verdicts(), len(missing) * len(self._policy.pool)
         to_come_usd = price_of_verdicts(self._policy.judge, to_come, question_tokens / (len(missing) or 1))
         return Quote(
             answers, answers_usd, len(known) + to_come, self._verdicts.price_usd(known) + to_come_usd

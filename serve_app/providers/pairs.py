@@ -125,7 +125,8 @@ def read_lines(path: Path) -> Iterator[tuple[int, Json]]:
                     is_empty = False
                     yield number, decoder.decode(line)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise UserError(f"{path}, line {number}: {error}; each line must be one JSON object") from None
+        also = ", and JSON has no NaN or Infinity" if "NaN" in line or "Infinity" in line else ""
+        raise UserError(f"{path}, line {number}: {error}; each line must be one JSON object{also}") from None
     if is_empty:
         raise UserError(f"{path}: the file is empty")
 

@@ -131,7 +131,9 @@ def test_any_prompt_survives_a_table(saved):
 
 def test_a_request_keeps_its_settings_and_a_prefill_is_no_answer(saved):
     body = {"messages": [USER, SAID], "max_tokens": 9, "temperature": 0}
-    [entry] = Log([saved([body | {"stream": True, "user": "someone"}])])
+    [entry] = Log(
+        [saved([body | {"stream": True, "user": "someone", "max_tokens": 9.0, "temperature": "0"}])]
+    )
     assert (entry.request.body, entry.answer.has_answer) == (body, False)
 
 
@@ -174,6 +176,8 @@ def test_rows_with_nothing_to_ask_are_counted_and_a_log_of_them_is_refused(saved
         ("Hello\nWhy?", "log.csv", "no header names a column"),
         ("prompt\n", "log.csv", "no rows"),
         ('{"prompt": "Hello"}\n{"note": 1}', "log.jsonl", "line 2: `messages` is missing"),
+        ('{"input": "Hello", "temperature": "n/a"}', "log.jsonl", "`temperature` must be a number"),
+        ('{"input": "Hello", "score": NaN}', "log.jsonl", "no NaN"),
         ('[{"prompt": "Hello"}', "log.json", "truncated"),
     ],
 )

@@ -15,6 +15,7 @@ from bench.gateway import BIN
 from serve_app.core.errors import UserError
 from serve_app.providers.pairs import read_pairs
 from tests.support.graded_models import GradedModels, essay, question
+from tests.support.pairs import write_config
 from tests.unit.test_cli import ask, say
 
 TOPICS = [f"hard{n}" for n in range(8)] + [f"easy{n}" for n in range(12)]
@@ -91,10 +92,29 @@ def test_a_sample_too_small_to_tell_leads_to_a_larger_one_that_includes_it(model
     assert models.counts()["strong"] == second["requests"]
 
 
-def test_the_models_that_a_gate_samples_are_asked_and_judged_too(command, out):
-    say(*command(["hard1"], gates=[{"agreement": {"model": "other"}}]), "--yes")
+@pytest.mark.parametrize(
+    ("kind", "loss"),
+    [({"cheap": ["cheap", "other"]}, 1), ({"gates": [{"agreement": {"model": "other"}}]}, None)],
+)
+def test_every_cheap_model_is_asked_and_those_that_could_be_served_are_judged(command, out, kind, loss):
+    say(*command(["hard1"], **kind), "--yes")
     [pair] = read_pairs(out)
-    assert [(sample.model, sample.loss) for sample in pair.cheap.samples] == [("other", 1)]
+    assert [(sample.model, sample.loss) for sample in pair.cheap.samples] == [("other", loss)]
+
+
+def test_a_model_is_asked_at_its_other_endpoint_and_never_through_a_fallback(models, command, out):
+    with GradedModels() as down:
+        down.interfere = lambda *_: web.Response(status=500)
+        arguments = command()
+        served = {"base_url": models.url, "retries": 0}
+        endpoints = [{"base_url": down.url}, {"base_url": models.url}]
+        write_config(out.parent, cheap={"endpoints": endpoints}, strong=served)
+        assert (ask(*arguments, "--yes")["requests"], bool(down.calls)) == (20, True)
+        broken = {"base_url": down.url, "retries": 0, "model": "newer", "fallback": ["other"]}
+        write_config(out.parent, cheap=broken, strong=served, other=served)
+        with pytest.raises(UserError, match="`cheap` is not answering"):
+            say(*arguments, "--yes")
+    assert "other" not in models.counts()
 
 
 def test_nothing_is_spent_without_consent_on_a_bad_log_or_over_someones_file(models, command, out):

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from serve_app.cascade.model_calls import ModelCalls
 from serve_app.cascade.policy import Policy
+from serve_app.cascade.run import REPEAT_TEMPERATURE
+from serve_app.core.rule import is_repeat
 from serve_app.dialects.base import pick
 from serve_app.learning.buying.calls import DirectCalls
 from serve_app.learning.buying.purchases import Purchases, key_of
@@ -41,11 +42,13 @@ class Seat(NamedTuple):
 
 def _seats(policy: Policy) -> Iterator[Seat]:
     """The first cheap answer comes first, since without it the others are not worth buying."""
+    own_temperature = policy.sampling.temperature if policy.sampling else None
+    for_gates = [(model, own_temperature if model is policy.cheap else None) for model in policy.samplers]
+    pool = [(model, REPEAT_TEMPERATURE if is_repeat(seat) else None) for seat, model in policy.pool.items()]
     taken: Counter[str] = Counter()
-    for model in (policy.cheap, policy.strong, *policy.samplers):
+    for model, temperature in (pool[0], (policy.strong, None), *for_gates, *pool[1:]):
         earlier = taken[model.name]
         taken[model.name] += 1
-        temperature = policy.sampling.temperature if policy.sampling and earlier else None
         key = key_of(model.name, model.settings.model, model.settings.params, earlier, temperature)
         yield Seat(model, earlier > 0, temperature, key)
 
@@ -111,8 +114,7 @@ class Answers:
         await calls.each(wanted, buy_row)
 
     async def _buy_one(self, row: Row, seat: Seat, calls: DirectCalls) -> bool:
-        models = ModelCalls(calls.stages, row.entry.request, [], None, can_wait=False)
-        draft = await models.ask("pinned", seat.model, temperature=seat.temperature)
+        draft = await calls.ask(row.entry.request, seat.model, seat.temperature)
         if not draft.failure:
             answer = recorded_from(draft)
         elif draft.failure.fault == "generation" and seat is not self.seats[1]:

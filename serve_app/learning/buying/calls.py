@@ -8,8 +8,11 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
+from serve_app.cascade.drafts import Draft
+from serve_app.cascade.model_calls import ModelCalls
 from serve_app.cascade.stages import LocalBucketer, LocalGates, Stages
 from serve_app.core.call import Call, Failure, Reply
+from serve_app.core.request import Request
 from serve_app.providers.client import ModelClient
 from serve_app.providers.model import Model
 
@@ -30,9 +33,9 @@ class DirectCalls:
     def __init__(self, models: Iterable[Model], concurrency: int) -> None:
         self.spent_usd = 0.0
         self.stopped_because: str | None = None
-        self.stages = Stages(LocalBucketer({}), self._call, LocalGates({}), self._call)
-        self._models = {model.name: model for model in models}
-        self._clients: dict[str, ModelClient] = {}
+        self.stages = Stages(LocalBucketer({}), self._send, LocalGates({}), self._send)
+        self._endpoints = {(at.name, at.endpoint): at for model in models for at in model.endpoints}
+        self._clients: dict[Model, ModelClient] = {}
         self._concurrency = concurrency
         self._stopping = asyncio.Event()
         self._quiet_until: defaultdict[str, float] = defaultdict(float)
@@ -44,7 +47,7 @@ class DirectCalls:
         self._stopping.set()
 
     async def each(self, items: Iterable[Item], work: Callable[[Item], Awaitable[object]]) -> None:
-        """Does the work, which calls through `stages`, for every item or until told to stop."""
+        """Does the work, which calls through `ask`, for every item or until told to stop."""
         waiting = iter(items)
 
         async def worker() -> None:
@@ -66,31 +69,38 @@ class DirectCalls:
                 await asyncio.wait_for(self._stopping.wait(), wait_s)
         raise _StoppedError
 
-    async def _call(self, call: Call, *listeners: object) -> Reply:
-        name, retries, not_before = call.model, 0, 0.0
-        if name not in self._clients:
-            self._clients[name] = ModelClient(self._models[name])
+    async def _send(self, call: Call, *listeners: object) -> Reply:
+        if (endpoint := self._endpoints[call.model, call.endpoint]) not in self._clients:
+            self._clients[endpoint] = ModelClient(endpoint)
+        reply = await self._clients[endpoint].call(call)
+        self.spent_usd += reply.cost_usd
+        return reply
+
+    async def ask(self, request: Request, model: Model, temperature: float | None = None) -> Draft:
+        """At any of the model's endpoints, but never of a fallback, whose answer would be another model's."""
+        calls, name = ModelCalls(self.stages, request, [], None, can_wait=False), model.name
+        retries, not_before = 0, 0.0
         while True:
             await self._wait_for_turn(name, not_before)
-            reply = await self._clients[name].call(call)
-            self.spent_usd += reply.cost_usd
-            if not (failure := reply.failure) or failure.fault == "generation":
+            draft = await calls.ask("pinned", model, temperature=temperature)
+            if not (failure := draft.failure) or failure.fault == "generation":
                 self._failures_in_a_row[name] = 0
-                return reply
+                return draft
             if failure.retry_after_s:  # It speaks for the account, so every worker waits.
                 until = time.monotonic() + failure.retry_after_s
                 self._quiet_until[name] = max(self._quiet_until[name], until)
-            if not self._is_worth_retrying(name, failure, retries):
-                return reply
+            if not self._is_worth_retrying(model, failure, retries):
+                return draft
             backoff_s = 0 if failure.retry_after_s else _FIRST_BACKOFF_S * 2**retries * random.uniform(0.5, 1)
             retries, not_before = retries + 1, time.monotonic() + backoff_s
 
-    def _is_worth_retrying(self, name: str, failure: Failure, retries: int) -> bool:
+    def _is_worth_retrying(self, model: Model, failure: Failure, retries: int) -> bool:
         """Also stops everything once a model looks unable to answer at all."""
+        name = model.name
         if (wait_s := failure.retry_after_s or 0) > _LONGEST_WAIT_S:
             self.stop(f"`{name}` asks for a wait of {wait_s / 60:,.0f} minutes")
-        allowed = _RATE_LIMITED_RETRIES if failure.status == 429 else self._models[name].settings.retries
-        if failure.temporary and retries < allowed:
+        is_limited = failure.status == 429 or wait_s > 0
+        if failure.temporary and retries < (_RATE_LIMITED_RETRIES if is_limited else model.settings.retries):
             return True
         self._failures_in_a_row[name] += 1
         if failure.code in _HOPELESS or self._failures_in_a_row[name] >= _FAILURES_IN_A_ROW:

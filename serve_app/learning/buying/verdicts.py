@@ -1,12 +1,13 @@
 """The verdicts that recorded pairs lack: those already bought, the price of the rest, and buying them."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle
 from random import Random
 from typing import NamedTuple
 
 from gates.base import Answer
 from gates.running.chain import without_thinking
+from serve_app.cascade.drafts import Draft
 from serve_app.cascade.policy import Policy
 from serve_app.core.request import Request
 from serve_app.core.usage import Usage
@@ -57,11 +58,20 @@ def price_of_verdicts(judge: Model, count: int, mean_question_tokens: float) -> 
     return 2 * (count + controls) * judge.prices.cost_usd(Usage(round(mean_question_tokens), written))
 
 
-class _KeepingJudge(Judge):
+class _DirectJudge(Judge):
+    def __init__(self, calls: DirectCalls, model: Model, case: Case, random: Random) -> None:
+        super().__init__(calls.stages, model, case.request(), random)
+        self._calls = calls
+
+    async def ask(self, question: Request) -> Draft:
+        return await self._calls.ask(question, self._model)
+
+
+class _KeepingJudge(_DirectJudge):
     """Keeps its verdict in each order, so that an interruption between the two loses neither."""
 
     def __init__(self, calls: DirectCalls, model: Model, case: Case, purchases: Purchases, key: str) -> None:
-        super().__init__(calls.stages, model, case.request(), Random(key))
+        super().__init__(calls, model, case, Random(key))
         self._purchases, self._key = purchases, key
 
     async def first_wins(self, first: Answer, second: Answer) -> int | None:
@@ -72,8 +82,10 @@ class _KeepingJudge(Judge):
 
 
 class Verdicts:
-    def __init__(self, policy: Policy, purchases: Purchases, servable: Container[str]) -> None:
-        """`servable` are the models, as providers name them, whose samples might be served."""
+    def __init__(
+        self, policy: Policy, purchases: Purchases, servable: Callable[[Pair], Iterable[Recorded]]
+    ) -> None:
+        """`servable` gives those of a pair's cheap answers that a policy might serve."""
         self._judge, self._field = policy.judge, policy.settings.audit.field
         self._purchases = purchases
         self._servable = servable
@@ -81,8 +93,7 @@ class Verdicts:
         self._controls: list[bool | None] = []
 
     def _cases(self, pair: Pair) -> Iterator[Case]:
-        samples = [s for s in pair.cheap.samples if s.model in self._servable and s.model != pair.cheap.model]
-        answers: list[Recorded | RecordedHint] = [pair.cheap, *samples, *pair.hints]
+        answers: list[Recorded | RecordedHint] = [*self._servable(pair), *pair.hints]
         return (Case(pair, answer) for answer in answers)
 
     def _key(self, case: Case) -> str:
@@ -142,9 +153,7 @@ class Verdicts:
     async def _check(self, controls: Iterator[Case], calls: DirectCalls) -> None:
         async def control(case: Case) -> None:
             _, strong = case.texts()
-            loss = await Judge(calls.stages, self._judge, case.request(), Random()).loss(
-                damaged(strong), strong
-            )
+            loss = await _DirectJudge(calls, self._judge, case, Random()).loss(damaged(strong), strong)
             self._controls.append(None if loss is None else loss == 1)
 
         while not calls.stopped_because:

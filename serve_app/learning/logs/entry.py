@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from serve_app.core.errors import invalid
 from serve_app.core.request import Json, Request
 from serve_app.core.usage import Usage, count_tokens
 from serve_app.dialects.base import Dialect, pick
@@ -75,10 +76,21 @@ def body_of(prompt: Any) -> Json:
     return {"messages": [{"role": "user", "content": text}]}
 
 
+def _number(name: str, value: Any, kind: type) -> Any:
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError:
+        raise invalid(name, f"must be a {'whole ' * (kind is int)}number") from None
+
+
 def request_of(body: Json) -> Request:
     """`body` is a request to any of the three APIs, and may have other things logged beside it."""
     if "messages" not in body and pick(body, "previous_response_id", "conversation"):
         raise UnusableError("the provider holds its earlier turns")
+    # Data frames and spreadsheets write a cap of 100 as 100.0 or "100".
+    caps = pick(body, "max_tokens", "max_completion_tokens", "max_output_tokens")
+    body = body | {name: _number(name, value, int) for name, value in caps.items()}
+    body |= {name: _number(name, value, float) for name, value in pick(body, "temperature", "top_p").items()}
     tests = {"hintgate": {"tests": body["tests"]}} if isinstance(body.get("tests"), dict) else {}
     return read_request(CHAT, task_as_chat(body, with_settings=True) | tests)
 

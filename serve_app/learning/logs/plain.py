@@ -50,7 +50,7 @@ def _body(row: Json) -> Json:
         raise invalid("messages", "is missing, and there is no `input` or `prompt`")
     if not str(prompt).strip():
         raise UnusableError("the prompt is empty")
-    body = body_of(prompt)
+    body = pick(row, "temperature", "max_tokens") | body_of(prompt)
     if "messages" in body and (system := _first(row, _SYSTEM_NAMES)):
         body["messages"] = [{"role": "system", "content": system}, *body["messages"]]
     return body
