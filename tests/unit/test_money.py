@@ -13,6 +13,7 @@ from serve_app.config.settings import KeySettings, Settings
 from serve_app.core.usage import Usage
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.chat.usage import read_usage, write_usage
+from serve_app.dialects.messages.usage import is_free
 from serve_app.dialects.reading import read_request
 from serve_app.ledger.limits.spend import period_of
 from serve_app.providers.failures import classify
@@ -73,7 +74,8 @@ def test_openrouters_own_charge_is_taken_and_a_free_refusal_is_free():
     assert (
         Prices("openai/gpt-5.6-luna", "openrouter", None).billed_usd(Usage(9, 9), {"cost": 0.5}, None) == 0.5
     )
-    assert Prices("claude-opus-5", "anthropic", None).billed_usd(Usage(9), {"billed": False}, None) == 0
+    refusals = [{"stop_reason": "refusal", "stop_details": {"category": name}} for name in (None, "bio")]
+    assert [is_free(refusal, Usage(9)) for refusal in refusals] == [True, False]
 
 
 @given(st.integers(0, 4 * 10**9), st.sampled_from(["day", "month"]))
