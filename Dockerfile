@@ -10,7 +10,8 @@ COPY pyproject.toml constraints.txt README.md /src/
 COPY configs /src/configs
 COPY gates /src/gates
 COPY serve_app /src/serve_app
-RUN pip install --no-cache-dir --constraint /src/constraints.txt '/src[postgres]' && rm -r /src
+RUN pip install --no-cache-dir --constraint /src/constraints.txt '/src[azure,bedrock,postgres,vertex]' \
+    && rm -r /src
 COPY k8s/drain.sh /usr/local/bin/drain.sh
 
 USER 1000

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt
 
 Server = Literal[
     "openai", "azure", "anthropic", "groq", "openrouter", "gemini", "deepseek",
-    "ollama", "vllm", "llama.cpp", "embedded",
+    "bedrock", "vertex", "ollama", "vllm", "llama.cpp", "embedded",
 ]  # fmt: skip
 
 # What is assumed of a server when a request is translated for it, unless a quirk says otherwise.

@@ -30,6 +30,7 @@ from serve_app.core.rule import Rule, model_in, seats_of
 
 DEFAULT_GATES = ("schema", "tool_args", "truncated", "empty_or_hedged")
 MOST_RETRIES = 5
+CLOUDS = ("bedrock", "vertex")
 _IMPLIED_GATES = DEFAULT_GATES[:2]
 # A bare `/models` is where Azure AI's routes start.
 _ROUTE = re.compile(
@@ -65,6 +66,8 @@ Variable = Annotated[
 ]
 Url = Annotated[str, _like(r"https?://[^/@\s]+(/\S*)?", "an http:// or https:// address, with no password")]
 Digest = Annotated[str, _like(r"[0-9a-fA-F]{64}", "64 hexadecimal digits")]
+Region = Annotated[str, _like(r"[a-z][a-z0-9-]{1,39}", "a region's name, such as us-east-1 or europe-west4")]
+Project = Annotated[str, _like(r"[a-z0-9][a-z0-9.:-]{0,99}", "a Google Cloud project's id or number")]
 Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0)]
 
@@ -94,10 +97,13 @@ def merged(base: Any, override: Any) -> Any:
 
 
 class ModelSettings(Section):
-    api: Literal["openai", "openai_responses", "anthropic", "embedded", "recorded"]
+    api: Literal["openai", "openai_responses", "anthropic", "bedrock", "vertex", "embedded", "recorded"]
     model: str = Field(min_length=1)
     base_url: Annotated[Url, AfterValidator(_without_a_route)] | None = None
     api_key_env: Variable | None = None
+    sign_in: Literal["azure"] | None = None
+    region: Region | None = None
+    project: Project | None = Field(default=None, coerce_numbers_to_str=True)
     server: Server | None = None
     base_model: str | None = None
     price: Price | None = None
@@ -131,7 +137,7 @@ class ModelSettings(Section):
 
     @property
     def key_variable(self) -> str | None:
-        if self.api_key_env or self.base_url or self.api in ("embedded", "recorded"):
+        if self.api_key_env or self.base_url or self.api in (*CLOUDS, "embedded", "recorded"):
             return self.api_key_env
         return "ANTHROPIC_API_KEY" if self.api == "anthropic" else "OPENAI_API_KEY"
 
@@ -141,9 +147,24 @@ class ModelSettings(Section):
             return self
         if (self.api == "recorded") != (self.pairs is not None):
             raise ValueError("`pairs` goes with `api: recorded`, and only with it")
-        if self.server not in (None, "openai", "anthropic", "embedded") and not self.base_url:
+        if self.server not in (None, "openai", "anthropic", "embedded", *CLOUDS) and not self.base_url:
             raise ValueError(f"`server: {self.server}` needs a `base_url`")
+        for mistake in self._mistakes_of_cloud():
+            raise ValueError(mistake)
         return self
+
+    def _mistakes_of_cloud(self) -> Iterator[str]:
+        for name, apis in (("region", CLOUDS), ("project", ("vertex",))):
+            if self.api in apis and not getattr(self, name):
+                yield f"`api: {self.api}` needs a `{name}`"
+            if self.api not in apis and getattr(self, name):
+                yield f"`{name}` goes only with `api: {'` or `api: '.join(apis)}`"
+        if self.api == "vertex" and self.api_key_env:
+            yield "`api: vertex` takes Google's default credentials, and no `api_key_env`"
+        if self.sign_in and self.api not in ("openai", "openai_responses", "anthropic"):
+            yield f"`sign_in: azure` does not go with `api: {self.api}`"
+        if self.sign_in and (self.api_key_env or not self.base_url):
+            yield "`sign_in: azure` needs a `base_url`, and takes the place of `api_key_env`"
 
 
 class EndpointSettings(ModelSettings):

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from serve_app.config.settings import EndpointSettings, ModelSettings
+from serve_app.config.settings import CLOUDS, EndpointSettings, ModelSettings
 from serve_app.core.call import Call, Failure, Reply, place_of
 from serve_app.core.errors import UserError
 from serve_app.core.request import DialectName, Request
@@ -30,7 +30,8 @@ def _endpoint_names(endpoints: Sequence[EndpointSettings]) -> Iterator[str]:
     """Its own name, or else its host, which is the only part of an address that can hold no secret."""
     taken = {endpoint.name for endpoint in endpoints}
     for endpoint in endpoints:
-        host = urlsplit(endpoint.base_url or "").netloc or endpoint.api
+        host = urlsplit(endpoint.base_url or "").netloc
+        host = host or "-".join(filter(None, (endpoint.api, endpoint.region)))
         numbered = (f"{host}-{number}" if number > 1 else host for number in count(1))
         taken.add(name := endpoint.name or next(name for name in numbered if name not in taken))
         yield name
@@ -70,9 +71,10 @@ class Model:
         """As this process has seen it."""
 
         first = self.endpoints[0].settings
-        self.dialect = _DIALECTS.get(first.api, "chat")
         self.server = first.server or server_of(first.api, first.base_url)
         self.known_as = first.base_model or first.model
+        is_clouds_claude = first.api in CLOUDS and "claude" in self.known_as.lower()
+        self.dialect: DialectName = "messages" if is_clouds_claude else _DIALECTS.get(first.api, "chat")
         self.quirks = quirks_of(self.server, self.known_as, first.quirks)
         try:
             self.prices = Prices(self.known_as, self.server, first.price, first.base_url)

@@ -13,7 +13,7 @@ from serve_app.config.settings import Price
 from serve_app.core.request import Json
 from serve_app.core.usage import CacheShare, Usage
 
-_LISTED_AS = {"gemini": "google"}
+_LISTED_AS = {"gemini": "google", "vertex": "google", "bedrock": "aws"}
 _SELF_HOSTED = ("ollama", "vllm", "llama.cpp", "embedded")
 # Others only resell these, at about their makers' prices. Each host of an open model sets its own.
 _CLOSED_MODELS = re.compile(r"(^|[/.])(gpt-\d|o\d|claude|gemini)", re.IGNORECASE)
@@ -93,6 +93,9 @@ def _listing(model: str, server: Server | None, base_url: str | None) -> _Listin
     if server is None and base_url:
         with suppress(LookupError):
             return _Listing(model, None, base_url)
+    if server == "vertex":  # Some are listed with their publisher, and some without.
+        with suppress(LookupError):
+            return _Listing(model.rpartition("/")[2], server)
     return _Listing(model, server)
 
 

@@ -13,7 +13,12 @@ from serve_app.providers.model import Model
 
 Attributes = dict[str, Any]
 
-_PROVIDER_NAMES = {"azure": "azure.ai.openai", "gemini": "gcp.gemini"}
+_PROVIDER_NAMES = {
+    "azure": "azure.ai.openai",
+    "gemini": "gcp.gemini",
+    "bedrock": "aws.bedrock",
+    "vertex": "gcp.vertex_ai",
+}
 
 
 def _known(attributes: Attributes) -> Attributes:
