@@ -1,4 +1,4 @@
-"""Times the command line, on a ledger of a million rows and on 100,000 pairs."""
+"""Times the command line, on a ledger of a million tagged rows and on 100,000 pairs."""
 
 import argparse
 import gzip
@@ -14,20 +14,22 @@ from statistics import median
 
 import yaml
 
+from bench import large_ledger
 from bench.gateway import BIN, shipped_config
-from bench.traffic import made_up_records
+from bench.traffic import made_up_records, with_callers
 from gates.reading.features import features
 from serve_app.cascade.difficulty import excerpt, score, shipped_weights
 from serve_app.config.serve_file import load
-from serve_app.config.settings import Settings
+from serve_app.config.settings import LedgerSettings, Settings
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.reading import read_request
 from serve_app.learning.grading import answer_of
+from serve_app.ledger.records import Record
 from serve_app.ledger.shipper import flushed, ship
 from serve_app.ledger.spool import Spool
 from serve_app.providers.pairs import read_pairs
 
-_ROWS, _PAIRS, _DAYS = 1_000_000, 100_000, 90
+_PAIRS = 100_000
 _SHIPPED_AT_ONCE = 500
 
 
@@ -47,23 +49,15 @@ def _time(*arguments: str, runs: int = 5) -> None:
     )
 
 
-def _time_in_process(pairs: Path, settings: Settings) -> None:
-    def show(name: str, work: Callable[[], object], count: int) -> None:
-        started = time.process_time()
-        work()
-        print(f"| {name} | {(time.process_time() - started) / count * 1e6:.0f} µs | |", flush=True)
+def _time_in_process(name: str, work: Callable[[], object], count: int) -> None:
+    started = time.process_time()
+    work()
+    print(f"| {name} | {(time.process_time() - started) / count * 1e6:.0f} µs | |", flush=True)
 
-    cases = [(read_request(CHAT, pair.request()).view, answer_of(pair.cheap)) for pair in read_pairs(pairs)]
-    weights = shipped_weights()
-    show(
-        "The bucketer",
-        lambda: [score(weights, excerpt(request.question)) for request, _ in cases],
-        len(cases),
-    )
-    show("The risk gate's features", lambda: [features(*case) for case in cases], len(cases))
 
-    spool, records = Spool(Path("spool")), list(made_up_records(20_000, 0.001, Random(1)))
-    with flushed(settings.ledger) as store:
+def _time_shipping(name: str, ledger: LedgerSettings, records: list[Record]) -> None:
+    spool = Spool(Path("spool"))
+    with flushed(ledger) as store:
 
         def record_all() -> None:
             for number, record in enumerate(records, 1):
@@ -71,10 +65,42 @@ def _time_in_process(pairs: Path, settings: Settings) -> None:
                 if number % _SHIPPED_AT_ONCE == 0:
                     ship(spool, store)
 
-        show("Spooling and shipping a record", record_all, len(records))
+        _time_in_process(f"Spooling and shipping a record, {name}", record_all, len(records))
 
 
-def main(pairs: Path, ledger_url: str) -> None:
+def _time_pairs(pairs: Path) -> None:
+    with gzip.open(pairs) as source, Path("many.jsonl").open("wb") as many:
+        many.writelines(islice(cycle(source), _PAIRS))
+    _time("tune", str(pairs), "--config", "config.yaml", "--out", "tuned", "--max-samples", "2", runs=1)
+    _time("replay", "many.jsonl", "--config", "tuned/config.yaml", runs=1)
+
+    cases = [(read_request(CHAT, pair.request()).view, answer_of(pair.cheap)) for pair in read_pairs(pairs)]
+    weights = shipped_weights()
+    _time_in_process(
+        "The bucketer",
+        lambda: [score(weights, excerpt(request.question)) for request, _ in cases],
+        len(cases),
+    )
+    _time_in_process("The risk gate's features", lambda: [features(*case) for case in cases], len(cases))
+
+
+def _time_ledger(settings: Settings) -> None:
+    large_ledger.fill(settings)
+    _time("report", "--config", "config.yaml", "--json", runs=3)
+    for by in ("key", "user", "session", "tag:feature"):
+        _time("report", "--config", "config.yaml", "--json", "--by", by, runs=3)
+    _time("report", "--config", "config.yaml", "--html", "report.html", runs=3)
+    _time("keys", "list", "--config", "config.yaml", "--json", runs=3)
+
+    _time_shipping("of 3 keys", settings.ledger, list(made_up_records(20_000, 0.001, Random(1))))
+    records = made_up_records(20_000, 0.001, Random(2))
+    tagged = with_callers(records, large_ledger.KEYS, large_ledger.USERS, Random(2))
+    _time_shipping("tagged and of 10,000 keys", settings.ledger, list(tagged))
+    large_ledger.time_requests("an empty ledger", settings, LedgerSettings(url="sqlite:///empty.db"))
+    large_ledger.time_requests("the large ledger", settings, settings.ledger)
+
+
+def main(pairs: Path | None, ledger_url: str) -> None:
     os.environ |= {"OPENAI_API_KEY": "unused", "HINTGATE_KEY": "unused"}
     config = shipped_config()
     config["applications"][0]["args"]["ledger"] = {"url": ledger_url}
@@ -82,25 +108,17 @@ def main(pairs: Path, ledger_url: str) -> None:
     _time("--help")
     _time("check", "config.yaml")
     _time("estimate")
-
-    with gzip.open(pairs) as source, Path("many.jsonl").open("wb") as many:
-        many.writelines(islice(cycle(source), _PAIRS))
-    _time("tune", str(pairs), "--config", "config.yaml", "--out", "tuned", "--max-samples", "2", runs=1)
-    _time("replay", "many.jsonl", "--config", "tuned/config.yaml", runs=1)
-
-    records = made_up_records(_ROWS, _DAYS, Random(0))
-    with flushed(load(Path("config.yaml")).ledger) as store:
-        while batch := list(islice(records, 5000)):
-            store.add(batch)
-    _time("report", "--config", "config.yaml", "--json")
-    _time("report", "--config", "config.yaml", "--html", "report.html")
-    _time_in_process(pairs, load(Path("config.yaml")))
+    if pairs:
+        _time_pairs(pairs)
+    _time_ledger(load(Path("config.yaml")))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pairs", type=lambda text: Path(text).absolute())
-    parser.add_argument("--ledger", default="sqlite:///ledger.db", help="an empty database")
+    parser.add_argument("pairs", nargs="?", type=lambda text: Path(text).absolute())
+    parser.add_argument(
+        "--ledger", default="sqlite:///ledger.db", help="an empty database, or one that this has filled"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

@@ -44,11 +44,13 @@ def instant_provider() -> Iterator[str]:
 
 
 @contextmanager
-def hintgate(provider_url: str, **variables: str) -> Iterator[Gateway]:
+def hintgate(provider_url: str, ledger_url: str | None = None, /, **variables: str) -> Iterator[Gateway]:
     """prod.yaml with a budgeted key and one replica of each stage, exporting every span."""
     config = shipped_config()
     application = config["applications"][0]
     args = application["args"]
+    if ledger_url:
+        args["ledger"] = {"url": ledger_url}
     for model in args["models"].values():
         model["base_url"] = f"{provider_url}/v1"
     for name in ("sonnet", "opus"):

@@ -1,12 +1,14 @@
 """Made-up ledger records with the variety of real traffic, for timing reports and for pictures."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from random import Random
 
 from msgspec.structs import replace
 
 from serve_app.core.call import Stage
+from serve_app.core.origin import Origin
 from serve_app.core.receipt import Attempt, Outcome, Receipt
 from serve_app.core.usage import Usage
 from serve_app.ledger.records import Record, RequestRecord, SideRun
@@ -69,3 +71,22 @@ def made_up_records(count: int, days: float, random: Random) -> Iterator[Record]
         yield RequestRecord(
             at, key, "", receipt, 200, sum(attempt.duration_s for attempt in receipt.attempts)
         )
+
+
+def with_callers(records: Iterable[Record], keys: int, users: int, random: Random) -> Iterator[Record]:
+    """Spread evenly over keys and users, which is the worst case for sums by the day.
+
+    A hundred sessions are under way at a time, each with one user and about ten requests.
+    """
+
+    def new_session() -> Origin:
+        return Origin(f"user-{random.randrange(users)}@example.com", f"{random.getrandbits(128):032x}")
+
+    sessions = [new_session() for _ in range(100)]
+    for _, of_request in groupby(records, lambda record: record.receipt.request_id):
+        place = random.randrange(len(sessions))
+        if random.random() < 0.1:
+            sessions[place] = new_session()
+        tags = {"team": f"team-{random.randrange(20)}", "feature": f"feature-{random.randrange(200)}"}
+        key_name, origin = f"key-{random.randrange(keys)}", replace(sessions[place], tags=tags)
+        yield from (replace(record, key_name=key_name, origin=origin) for record in of_request)

@@ -313,7 +313,7 @@ class KeyRights(Section):
     kinds: tuple[str, ...] | None = None
     models: tuple[str, ...] | None = None
     provider_ids: tuple[str, ...] = ()
-    requests_per_minute: PositiveInt | None = None
+    requests_per_minute: Annotated[int, Field(gt=0, lt=2**63)] | None = None
     budget: Budget | None = None
     expires_at: datetime | None = None
     aliases: dict[str, str] = {}

@@ -15,10 +15,10 @@ NO_VALUE = ""
 Groups = dict[str, dict[str, Any]]
 
 _FLOAT_NOISE = 1e-9
-# What a spreadsheet would take for a formula, a number, a date or a truth value.
-_NOT_TEXT = re.compile(
-    r"(?i)[\W\d]|(true|false|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d[\W\d]*)$"
-)
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|t?ember|ober|ust|[ety])?+"
+_FORMULA = r"\W"  # Also after a space, and in other scripts' signs.
+_NUMBER_OR_DATE = rf"(?=.*\d)([\W\d]|{_MONTH}|[et]|[ap]m)++$"
+_NOT_TEXT_IN_A_SPREADSHEET = re.compile(f"{_FORMULA}|{_NUMBER_OR_DATE}|(true|false)$", re.IGNORECASE)
 
 
 def _group(requests: int, cost_usd: float, baseline_usd: float) -> dict[str, Any]:
@@ -49,5 +49,5 @@ def write_csv(groups: Groups, dimension: str, file: TextIO) -> None:
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
     writer.writerow([dimension, "requests", "cost_usd", "baseline_usd"])
     for value, group in groups.items():
-        text = f"'{value}" if _NOT_TEXT.match(value) else value
+        text = f"'{value}" if _NOT_TEXT_IN_A_SPREADSHEET.match(value) else value
         writer.writerow([text, group["requests"], f"{group['cost_usd']:.9f}", f"{group['baseline_usd']:.9f}"])

@@ -140,8 +140,22 @@ def test_a_request_that_ships_during_a_report_is_in_none_of_its_figures(store, m
 
 
 def test_text_stays_text_in_a_spreadsheet():
-    odd = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\uff1d1", "007", "1e5", "3/4", "TRUE", "Mar-1", "'x"]
-    plain = ["search", 'a,"b"', "a;=1", "marketing", "Zoë", ""]
+    odd = [
+        "=1+1",
+        "+1",
+        "-1",
+        "@SUM(A1)",
+        " =1",
+        "\uff1d1",
+        "007",
+        "1e5",
+        "3/4",
+        "TRUE",
+        "Mar-1",
+        "1 December",
+        "'x",
+    ]
+    plain = ["search", 'a,"b"', "a;=1", "mark1", "3f2a-77", "may", "Zoë", ""]
     write_csv({value: dict.fromkeys(FIGURES, 1) for value in odd + plain}, "user", file := io.StringIO())
     rows = list(csv.reader(io.StringIO(file.getvalue())))
     assert [row[0] for row in rows] == ["user", *(f"'{value}" for value in odd), *plain]
