@@ -72,26 +72,35 @@ class Trial:
     def _pairs(self) -> Iterator[Pair]:
         return filter(None, map(self.answers.pair, self.rows))
 
-    def _missing_verdicts(self) -> list[Case]:
-        return [case for pair in self._pairs() for case in self._verdicts.missing(pair)]
-
     def quote(self) -> Quote:
         answers: Counter[str] = Counter()
-        answers_usd, question_tokens = 0.0, 0
-        for row, seats in (missing := self.answers.missing(self.rows)):
+        answers_usd = 0.0
+        for row, seats in self.answers.missing(self.rows):
             logged = row.entry.usage(TYPICAL_OUTPUT_TOKENS)
             usage = Usage(logged.input_tokens, logged.output_tokens)  # Nothing of it is cached any longer.
             answers.update(seat.model.name for seat in seats)
             answers_usd += sum(seat.model.prices.cost_usd(usage) for seat in seats)
-            question_tokens += _JUDGES_INSTRUCTION_TOKENS + usage.input_tokens + 2 * logged.visible_tokens
-        known, to_come = self._missing_verdicts(), len(missing) * len(self._policy.pool)
-        to_come_usd = price_of_verdicts(self._policy.judge, to_come, question_tokens / (len(missing) or 1))
-        return Quote(
-            answers, answers_usd, len(known) + to_come, self._verdicts.price_usd(known) + to_come_usd
+        return Quote(answers, answers_usd, *self._verdicts_quote())
+
+    def _verdicts_quote(self) -> tuple[int, float]:
+        known: list[Case] = []
+        tokens: dict[str, int] = {}  # Equal requests need a verdict each if their logged answers differ.
+        for row in self.rows:
+            if self.answers.is_complete(row) and (pair := self.answers.pair(row)):
+                known += self._verdicts.missing(pair)
+            else:
+                usage = row.entry.usage(TYPICAL_OUTPUT_TOKENS)
+                question = _JUDGES_INSTRUCTION_TOKENS + usage.input_tokens + 2 * usage.visible_tokens
+                tokens[key_of(row.key, row.entry.answer)] = question
+        to_come = len(tokens) * len(self._policy.pool)
+        to_come_usd = price_of_verdicts(
+            self._policy.judge, to_come, sum(tokens.values()) / (len(tokens) or 1)
         )
+        return len(known) + to_come, self._verdicts.price_usd(known) + to_come_usd
 
     async def buy_verdicts(self, calls: DirectCalls, on_progress: Callable[[int, int], None]) -> None:
-        await self._verdicts.buy(self._missing_verdicts(), calls, on_progress)
+        missing = [case for pair in self._pairs() for case in self._verdicts.missing(pair)]
+        await self._verdicts.buy(missing, calls, on_progress)
 
     def write(self) -> int:
         """Writes every pair that has both answers, and returns how many. The file is never seen half written."""

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shlex
 import signal
 import subprocess
@@ -10,8 +11,10 @@ import time
 
 import pytest
 from aiohttp import web
+from typer.testing import CliRunner
 
 from bench.gateway import BIN
+from serve_app.cli import commands
 from serve_app.core.errors import UserError
 from serve_app.providers.pairs import read_pairs
 from tests.support.graded_models import GradedModels, essay, question
@@ -83,6 +86,24 @@ def test_logged_answers_are_reused_only_if_they_are_the_kinds_models(models, com
         *(("strong", topic) for topic in "bcd"),
     ]
     assert [pair.strong.text == "It ends well." for pair in read_pairs(out)] == [True, *[False] * 4]
+
+
+def test_an_answer_that_could_be_either_models_is_not_taken_for_both(models, command, out):
+    arguments = command("a", lambda _: {"model": "strong", "response": "It ends well."})
+    served = {"base_url": models.url, "model": "strong"}
+    write_config(out.parent, cheap=served | {"params": {"top_p": 0.5}}, strong=served)
+    say(*arguments, "--yes")
+    assert models.counts() == {"strong": 2}
+
+
+def test_the_price_covers_a_verdict_for_each_logged_answer_to_one_prompt(models, command):
+    endings = iter(range(20))
+    arguments = command(
+        "a" * 20, lambda _: {"model": "strong", "response": f"Take {next(endings)} ends well."}
+    )
+    shown = CliRunner().invoke(commands, [*map(str, arguments), "--yes"]).stderr
+    assert "cheap 1," in shown
+    assert models.billed_usd <= float(re.search(r"In all it would cost about \$([\d.]+\d)", shown)[1])
 
 
 def test_a_sample_too_small_to_tell_leads_to_a_larger_one_that_includes_it(models, command):

@@ -64,10 +64,19 @@ class Answers:
         self.seats = list(_seats(policy))
         self.failures: Counter[str] = Counter()
         self._purchases = purchases
+        self._owners_by_name: dict[str, set[Model]] = {}
+
+    def _owners(self, logged_name: str) -> set[Model]:
+        """Two of the kind's may be one model with different `params`, and a log cannot say which answered."""
+        if logged_name not in self._owners_by_name:
+            self._owners_by_name[logged_name] = {
+                s.model for s in self.seats if is_model(logged_name, s.model)
+            }
+        return self._owners_by_name[logged_name]
 
     def logged(self, row: Row, seat: Seat) -> Recorded | None:
         for answer in () if seat.is_repeat else (row.entry.answer, *row.entry.other_answers):
-            if answer.has_answer and is_model(answer.model, seat.model):
+            if answer.has_answer and self._owners(answer.model) == {seat.model}:
                 # A logged verdict may have been against another strong answer.
                 return msgspec.structs.replace(answer, model=seat.model.settings.model, loss=None, samples=[])
         return None
@@ -75,6 +84,9 @@ class Answers:
     def _found(self, row: Row, seat: Seat) -> Recorded | None:
         bought = self._purchases.get(row.key + seat.key)
         return self.logged(row, seat) or (bought and msgspec.convert(bought, Recorded))
+
+    def is_complete(self, row: Row) -> bool:
+        return all(self._found(row, seat) for seat in self.seats)
 
     def missing(self, rows: list[Row]) -> list[tuple[Row, list[Seat]]]:
         wanted: dict[str, tuple[Row, list[Seat]]] = {}
