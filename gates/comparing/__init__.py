@@ -4,6 +4,6 @@ A false "the same" hides a loss, while "cannot tell" only costs a judge's verdic
 not plain is None. All of it runs on event loops, and each step limits how much it reads.
 """
 
-from gates.comparing.answers import agree, is_comparable
+from gates.comparing.answers import agree
 
-__all__ = ["agree", "is_comparable"]
+__all__ = ["agree"]

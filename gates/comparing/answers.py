@@ -55,8 +55,3 @@ def compare(one: Answer, other: Answer, first: Final | None, second: Final | Non
 def agree(one: Answer, other: Answer, field: str | None = None) -> bool | None:
     """Whether two answers come to the same thing; None if that cannot be told. `field` is a path into JSON."""
     return compare(one, other, final_answer(one, field), final_answer(other, field))
-
-
-def is_comparable(answer: Answer, field: str | None = None) -> bool:
-    """Whether the answer comes to something that another, worded differently, could come to."""
-    return final_answer(answer, field) is not None

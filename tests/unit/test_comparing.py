@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gates.base import Answer, Request, ToolCall
-from gates.comparing import agree, is_comparable
+from gates.comparing import agree
+from gates.comparing.final_answer import final_answer
 from gates.reading import numerals
 from gates.reading.features import features
 from serve_app.learning.grading import grade
@@ -181,7 +182,9 @@ def test_a_field_narrows_the_comparison_and_a_missing_one_tells_nothing():
 
 
 def test_a_calculation_that_was_cut_off_comes_to_nothing():
-    assert [is_comparable(Answer("3 + 4 = 7", finish_reason=why)) for why in ("stop", "length")] == [
+    assert [
+        final_answer(Answer("3 + 4 = 7", finish_reason=why), None) is not None for why in ("stop", "length")
+    ] == [
         True,
         False,
     ]
