@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import Any, TextIO
 
 import sqlalchemy as sql
@@ -14,6 +15,7 @@ NO_VALUE = ""
 """The group of requests that have none. No request's own value is empty."""
 Groups = dict[str, dict[str, Any]]
 
+_FIGURES = ("requests", "cost_usd", "baseline_usd")
 _FLOAT_NOISE = 1e-9
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|t?ember|ober|ust|[ety])?+"
 _FORMULA = r"\W"  # Also after a space, and in other scripts' signs.
@@ -21,33 +23,32 @@ _NUMBER_OR_DATE = rf"(?=.*\d)([\W\d]|{_MONTH}|[et]|[ap]m)++$"
 _NOT_TEXT_IN_A_SPREADSHEET = re.compile(f"{_FORMULA}|{_NUMBER_OR_DATE}|(true|false)$", re.IGNORECASE)
 
 
-def _group(requests: int, cost_usd: float, baseline_usd: float) -> dict[str, Any]:
-    return {"requests": requests, "cost_usd": usd(cost_usd), "baseline_usd": usd(baseline_usd)}
+def _sum_usd(column: sql.Column[float]) -> sql.ColumnElement[float]:
+    """Rounded as `usd` does it, but several times faster over many groups."""
+    return sql.func.round(sql.func.sum(column) * 1e12, type_=sql.Double) / 1e12
 
 
 def groups_by(connection: sql.Connection, dimension: str, since: float, whole: Mapping[str, Any]) -> Groups:
     """The dearest first. `whole` has the same figures for all requests, read in the same transaction."""
     c = tables.group_totals.c
-    cost = sql.func.sum(c.cost_usd)
-    query = sql.select(
-        c.value, sql.cast(sql.func.sum(c.requests), sql.BigInteger), cost, sql.func.sum(c.baseline_usd)
-    )
-    query = query.where(c.dimension == dimension, c.start >= since).group_by(c.value)
-    rows = connection.execute(query.order_by(cost.desc())).all()
-    groups = {value: _group(*sums) for value, *sums in rows}
+    count, cost = sql.cast(sql.func.sum(c.requests), sql.BigInteger), _sum_usd(c.cost_usd).label("cost")
+    query = sql.select(c.value, count, cost, _sum_usd(c.baseline_usd)).group_by(c.value).order_by(cost.desc())
+    groups = {
+        value: {"requests": requests, "cost_usd": cost_usd, "baseline_usd": baseline_usd}
+        for value, requests, cost_usd, baseline_usd in connection.execute(
+            query.where(c.dimension == dimension, c.start >= since)
+        )
+    }
     # What is left over, so that it also takes in whatever a release without groups has recorded.
-    requests, cost_usd, baseline_usd = (
-        whole[name] - sum(group[name] for group in groups.values())
-        for name in ("requests", "cost_usd", "baseline_usd")
-    )
-    if requests or cost_usd > _FLOAT_NOISE * max(whole["cost_usd"], 1):
-        groups[NO_VALUE] = _group(requests, max(cost_usd, 0.0), max(baseline_usd, 0.0))
+    rest = {name: usd(max(whole[name] - sum(map(itemgetter(name), groups.values())), 0)) for name in _FIGURES}
+    if rest["requests"] or rest["cost_usd"] > _FLOAT_NOISE * max(whole["cost_usd"], 1):
+        groups[NO_VALUE] = rest
     return groups
 
 
 def write_csv(groups: Groups, dimension: str, file: TextIO) -> None:
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-    writer.writerow([dimension, "requests", "cost_usd", "baseline_usd"])
+    writer.writerow([dimension, *_FIGURES])
     for value, group in groups.items():
         text = f"'{value}" if _NOT_TEXT_IN_A_SPREADSHEET.match(value) else value
         writer.writerow([text, group["requests"], f"{group['cost_usd']:.9f}", f"{group['baseline_usd']:.9f}"])

@@ -15,11 +15,22 @@ Sums = dict[str, dict[str, float]]
 """Amounts by measure and label."""
 
 
+def _measures(connection: sql.Connection) -> Iterator[str]:
+    """Hops along the index from each to the next, where `DISTINCT` would read every key's rows."""
+    column, measure = tables.totals.c.measure, ""
+    while (
+        measure := connection.scalar(sql.select(column).where(column > measure).order_by(column).limit(1))
+        or ""
+    ):
+        yield measure
+
+
 def sums_by_kind(connection: sql.Connection, since: float) -> dict[str, Sums]:
     c = tables.totals.c
     groups = (c.kind, c.measure, c.label)
     query = sql.select(*groups, sql.func.sum(c.value)).group_by(*groups)
-    query = query.where(c.start >= since, c.measure.not_in((KEY_SPEND, KEY_REQUESTS)))
+    measures = set(_measures(connection)) - {KEY_SPEND, KEY_REQUESTS}
+    query = query.where(c.start >= since, c.measure.in_(measures))
     sums: dict[str, Sums] = defaultdict(lambda: defaultdict(dict))
     for kind, measure, label, value in connection.execute(query):
         sums[kind][measure][label] = value
