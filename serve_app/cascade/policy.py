@@ -16,6 +16,9 @@ from serve_app.providers.model import Model
 
 _LEAVE_ANSWERS_ALONE = {
     "api_key_env",
+    "sign_in",
+    "region",
+    "project",
     "price",
     "timeout_s",
     "retries",

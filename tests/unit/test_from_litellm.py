@@ -77,6 +77,18 @@ def test_what_is_left_out_is_listed():
         assert part in said
 
 
+def test_each_cloud_keeps_its_region_and_signs_in_by_itself():
+    said, settings = convert(SAMPLES / "clouds.yaml")
+    claude, gpt = settings.models["claude"], settings.models["gpt"]
+    assert [(own.api, own.model, own.region, own.project, own.weight) for own in claude.endpoints] == [
+        ("bedrock", "us.anthropic.claude-haiku-4-5-20251001-v1:0", "us-east-1", None, 3),
+        ("vertex", "claude-haiku-4-5@20251001", "europe-west1", "acme-prod", 1),
+    ]
+    assert (gpt.sign_in, gpt.base_url) == ("azure", "https://acme.openai.azure.com/openai/v1")
+    assert [own.fallback for own in settings.models.values()] == [("gpt",), ("claude",), ()]
+    assert "aws_secret_access_key" in said
+
+
 def test_included_files_are_read_once():
     Path("more.yaml").write_text(yaml.safe_dump({"model_list": [CHAT], "include": ["litellm.yaml"]}))
     _, settings = convert({"include": ["more.yaml", "./more.yaml"], "model_list": [CHAT]})

@@ -4,6 +4,7 @@ import re
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from serve_app.cli.litellm.clouds import CLOUDS, signs_in_to_azure
 from serve_app.cli.litellm.source import Notes, Section, UnusableError
 from serve_app.config.settings import ModelSettings, describe
 from serve_app.core.request import Json
@@ -101,6 +102,8 @@ def _reached_by_key(name: str, params: Section, notes: Notes) -> Json:
         raise UnusableError("its provider is not one that can be converted")
     key = params.take("api_key")
     base_url = _base_url(params, provider, key, notes)
+    if name == "azure" and key is None and signs_in_to_azure(params, notes):
+        return {"api": provider.api, "server": provider.server, "base_url": base_url, "sign_in": "azure"}
     variable = provider.key_variable if key is None else None
     if key is not None and str(key).lower() not in _NO_KEY:
         variable = notes.key_variable(key, f"{params.place}.api_key", f"{name.upper()}_KEY")
@@ -134,12 +137,14 @@ def deployment(entry: Section, credentials: dict[str, Json], notes: Notes) -> De
     provider, model = _provider_and_model(params)
     embeds = mode == "embedding" or "embed" in model.lower()
     base_model = info.text("base_model") or params.text("base_model")
-    settings = _reached_by_key(provider, params, notes)
+    cloud = CLOUDS.get(provider)
+    settings = (
+        cloud(model, params, notes) if cloud else _reached_by_key(provider, params, notes) | {"model": model}
+    )
     if settings["api"] == "openai" and (mode == "responses" or model.startswith("responses/")):
-        settings["api"], model = "openai_responses", model.removeprefix("responses/")
+        settings |= {"api": "openai_responses", "model": model.removeprefix("responses/")}
     price = _price(params, info)
     settings |= {
-        "model": model,
         "base_model": base_model and base_model.removeprefix(f"{provider}/"),
         "price": {"output": 0} | price if price and embeds else price,
         "timeout_s": params.number("timeout"),

@@ -57,7 +57,7 @@ def model_of(name: str, group: list[Deployment], notes: Notes) -> Json:
     if len(endpoints) == 1:
         return {"api": None, "model": None} | endpoints[0]
     if len({own.get("base_model") or own["model"] for own in endpoints}) > 1:
-        notes.to_check.append(f"{name}: its deployments name different models, which now count as one")
+        notes.to_check.append(f"{name}: its deployments go by different names, and now count as one model")
     first = endpoints[0]
     common = {key: value for key, value in first.items() if all(own.get(key) == value for own in endpoints)}
     shared = {"api": first["api"], "model": first["model"]} | common

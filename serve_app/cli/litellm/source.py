@@ -71,11 +71,14 @@ class Section:
     def add(self, defaults: dict[str, Any]) -> None:
         self._left = defaults | self._left
 
+    def variable(self, name: str) -> Any:
+        return self._environment.get(name) or os.environ.get(name)
+
     def text(self, name: str, default_variable: str | None = None) -> str | None:
         """For what is no secret. A variable is read now, since only keys can come from the environment later."""
         value = self.take(name)
         if variable := variable_in(value) or (default_variable if value is None else None):
-            found = self._environment.get(variable) or os.environ.get(variable)
+            found = self.variable(variable)
             if value and not found:
                 raise UnusableError(f"`{name}` is in {variable}, which is not set; set it and convert again")
             value = found
