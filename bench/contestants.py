@@ -56,6 +56,8 @@ def hintgate(provider_url: str, ledger_url: str | None = None, /, **variables: s
     for name in ("sonnet", "opus"):
         claude = {"api": "anthropic", "model": f"claude-{name}-5", "api_key_env": "OPENAI_API_KEY"}
         args["models"][name] = claude | {"base_url": provider_url}
+    vectors = {"api": "openai", "model": "text-embedding-3-small", "api_key_env": "OPENAI_API_KEY"}
+    args["models"]["vectors"] = vectors | {"server": "openai", "base_url": f"{provider_url}/v1"}
     args["keys"]["backend"]["budget"] = {"usd": 1e6, "per": "day"}
     args["kinds"]["default"]["mode"] = "cascade"
     # The cheap model always fails for these two, so a planner that learned would stop asking it.
@@ -77,6 +79,7 @@ def litellm(provider_url: str, workers: int) -> Iterator[tuple[str, subprocess.P
     target = {"model": "openai/gpt-5.6-terra", "api_base": f"{provider_url}/v1", "api_key": "sk-bench"}
     targets = dict.fromkeys(("auto", "auto/plain", "auto/hinted"), target)
     targets["auto/coding"] = target | {"model": "anthropic/claude-opus-5", "api_base": provider_url}
+    targets["vectors"] = target | {"model": "openai/text-embedding-3-small"}
     config = {
         "model_list": [{"model_name": name, "litellm_params": dict(own)} for name, own in targets.items()],
         "general_settings": {"master_key": KEY},

@@ -1,13 +1,18 @@
 """A provider that costs next to nothing, and a sink for spans. Run with a port.
 
 A word in the prompt picks the behaviour: REFUSED (the cheap model's first answer fails its schema),
-SLOW (five seconds) or PACED (a stream that pauses after its opening).
+SLOW (five seconds) or PACED (a stream that pauses after its opening). A list to embed gets 2,000 vectors.
 """
 
 import asyncio
+import base64
 import json
+import re
 import sys
 from collections import Counter
+from functools import cache
+from random import Random
+from struct import pack
 from typing import Any
 
 import httptools
@@ -52,6 +57,15 @@ def _completion(text: str, finish_reason: str = "stop") -> bytes:
     )
 
 
+@cache
+def _vectors(count: int) -> bytes:
+    random = Random(0)
+    vector = base64.b64encode(pack("<1536f", *(random.gauss(0, 0.03) for _ in range(1536)))).decode()
+    data = [{"object": "embedding", "index": index, "embedding": vector} for index in range(count)]
+    usage = {"prompt_tokens": 100 * count, "total_tokens": 100 * count}
+    return _response(json.dumps({"object": "list", "data": data, "model": "bench", "usage": usage}).encode())
+
+
 def _event(data: str) -> bytes:
     return b"%x\r\ndata: %b\n\n\r\n" % (len(data) + 8, data.encode())
 
@@ -93,6 +107,8 @@ class _Connection(asyncio.Protocol):
             self._write(_response(b""))
         elif self._url == b"/counts":
             self._write(_response(json.dumps(_counts).encode()))
+        elif self._url == b"/v1/embeddings":
+            self._write(_vectors(2000 if re.search(rb'"input": ?\[', self._body) else 1))
         elif self._url.startswith(b"/v1/messages"):
             self._write(_response(_TOOL_USE))
         else:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 Body = dict[str, Any]
 
 _CHAT = "/v1/chat/completions"
+_EMBEDDINGS = "/v1/embeddings"
 _ITEM = {"type": "object", "properties": {"name": {"type": "string"}, "price": {"type": "number"}}}
 _SCHEMA: Body = {
     "type": "object",
@@ -34,6 +35,11 @@ def chat(content: Any, schema: Body | None = None, model: str = "auto", **fields
             "json_schema": {"name": "invoice", "schema": schema},
         }
     return {"model": model, "messages": [{"role": "user", "content": content}], **fields}
+
+
+def embeddings(texts: str | list[str]) -> Body:
+    """In base64, which OpenAI's SDK asks for unless it is told otherwise."""
+    return {"model": "vectors", "input": texts, "encoding_format": "base64"}
 
 
 def coding_agent(text: Callable[[int], str], functions: list[Body]) -> Body:
@@ -118,4 +124,8 @@ def workloads(seed: int) -> dict[str, Workload]:
         "/v1/responses": Workload(responses, path="/v1/responses", ours_only=True),
         "/v1/messages": Workload(messages, path="/v1/messages", ours_only=True),
         "1 MB, 200 turns": Workload([agent], connections=8, path="/v1/messages"),
+        "embeddings of 1 input": Workload([embeddings(text(400))], path=_EMBEDDINGS),
+        "embeddings of 2,000 inputs": Workload(
+            [embeddings([text(400) for _ in range(2000)])], connections=4, path=_EMBEDDINGS
+        ),
     }

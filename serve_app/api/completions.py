@@ -67,7 +67,8 @@ class Completions:
 
     async def answer(self, key: Key, origin: Origin, request: Request, responder: Responder) -> None:
         started = time.monotonic()
-        route = self._routes.find(request.model, key)
+        find = self._routes.find_model if request.embeds else self._routes.find
+        route = find(request.model, key)
         await vet_schemas(request)
         with await self._accounts.reserve(key, lambda: most_usd(route, request)) as reservation:
             await self._answer(

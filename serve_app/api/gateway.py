@@ -25,6 +25,7 @@ from serve_app.api.feedback import take_feedback
 from serve_app.api.keys import Key, Keys
 from serve_app.api.origins import read_origin
 from serve_app.api.replies import Responder
+from serve_app.api.reply_room import ReplyRoom
 from serve_app.api.routing import Routes
 from serve_app.api.side_runs import SideRuns
 from serve_app.api.stored_ids import StoredIds
@@ -32,7 +33,9 @@ from serve_app.cascade.difficulty import excerpt
 from serve_app.cascade.stages import Question, StageLostError, Stages
 from serve_app.config.settings import Settings
 from serve_app.core.errors import ApiError, log_crash
+from serve_app.core.origin import Origin
 from serve_app.core.request import Request as ModelRequest
+from serve_app.dialects import embeddings
 from serve_app.dialects.base import Dialect
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.headers import with_headers
@@ -46,6 +49,7 @@ from serve_app.telemetry.metrics import Metrics
 Handler = Callable[[Request, Responder], Awaitable[None]]
 
 _COUNT_TOKENS = "/v1/messages/count_tokens"
+_EMBEDDINGS = f"/v1{embeddings.PATH}"
 _propagator = TraceContextTextMapPropagator()
 
 
@@ -90,12 +94,14 @@ class Gateway:
         self._keeper = StandingKeeper(self._accounts.ledger.store, self.routes.policies, fitter)
         self._side_runs = SideRuns(stages, self._accounts, self._keeper, tracer, settings.limits)
         self._completions = Completions(stages, self.routes, self._accounts, self._keeper, self._side_runs)
+        self._reply_room = ReplyRoom(settings.limits.body_mb_in_flight * 2**20)
         self._started_at = int(time.time())
 
     def app(self) -> Router:
         admin = Admin(self._settings, self._keys, self.admission, self._accounts.ledger.store)
         routes: list[tuple[str | None, str, Dialect, Handler]] = [
             *(("POST", f"/v1{d.path}", d, partial(self._complete, d)) for d in (CHAT, RESPONSES, MESSAGES)),
+            ("POST", _EMBEDDINGS, CHAT, self._embed),
             ("POST", _COUNT_TOKENS, MESSAGES, self._count_tokens),
             ("POST", "/v1/bucket", CHAT, self._bucket),
             ("POST", "/v1/feedback", CHAT, self._feedback),
@@ -146,8 +152,7 @@ class Gateway:
         ):
             span.set_attribute("hintgate.key", key.name)
             request = await self._read(dialect, http, key, slot)
-            origin = read_origin(request.body, request.session, request.options.tags, http.headers)
-            span.set_attributes(attributes.of_origin(origin))
+            origin = _origin_of(request, http, span)
             with responder.replying_to(request, self._stored_ids.sealer(key, request)):
                 await self._completions.answer(key, origin, request, responder)
 
@@ -155,6 +160,17 @@ class Gateway:
         request = read_request(dialect, await slot.read(http), slot.size)
         request = with_headers(request, http.headers.items(), http.scope["query_string"].decode("latin-1"))
         return self._stored_ids.opened(key, request)
+
+    async def _embed(self, http: Request, responder: Responder) -> None:
+        key = self._keys.identify(http.headers)
+        await self._accounts.take_turn(key)
+        with self.admission.admit(key.name) as slot, self._root_span(http, responder, _EMBEDDINGS) as span:
+            span.set_attribute("hintgate.key", key.name)
+            request = embeddings.read_request(await slot.read(http), slot.size)
+            request = with_headers(request, http.headers.items(), "")
+            origin = _origin_of(request, http, span)
+            async with self._reply_room.holding(request.reply_size):
+                await self._completions.answer(key, origin, request, responder)
 
     async def _count_tokens(self, http: Request, responder: Responder) -> None:
         key = self._keys.identify(http.headers)
@@ -220,6 +236,12 @@ class Gateway:
         finally:
             context.detach(attached)
             span.end()
+
+
+def _origin_of(request: ModelRequest, http: Request, span: trace.Span) -> Origin:
+    origin = read_origin(request.body, request.session, request.options.tags, http.headers)
+    span.set_attributes(attributes.of_origin(origin))
+    return origin
 
 
 async def _not_found(http: Request, responder: Responder) -> None:

@@ -18,6 +18,7 @@ from serve_app.core.receipt import Receipt
 from serve_app.core.request import Json, Request
 from serve_app.dialects.authorship import mark_calls
 from serve_app.dialects.base import Dialect, StreamWriter
+from serve_app.dialects.embeddings import with_receipt
 from serve_app.dialects.reading import reply_of
 
 KEEP_ALIVE_S = 10
@@ -106,6 +107,9 @@ class Responder:
         assert self.receipt is not None
         reply, place = reply_of(completion), place_of(self.receipt.served_by or "", self.receipt.endpoint)
         receipt = msgspec.to_builtins(self.receipt)
+        if completion.vectors is not None:
+            await self.whole(200, with_receipt(completion.vectors, receipt), "application/json")
+            return
         if self._stream is None:
             await self.json(self._sealed([reply], place)[0] | {"hintgate": receipt})
             return

@@ -8,6 +8,7 @@ from serve_app.api.routing import Route
 from serve_app.cascade.planner.alternatives import SHARES
 from serve_app.cascade.policy import Policy
 from serve_app.core.request import Request
+from serve_app.core.usage import Usage
 from serve_app.dialects.chat.request import output_cap
 from serve_app.providers.model import Model
 
@@ -54,6 +55,8 @@ def most_usd(route: Route, request: Request) -> float:
     """
     policy = route.policy
     direct = route.pinned or policy.strong
+    if request.embeds:
+        return sum(endpoint.prices.cost_usd(Usage(request.input_tokens)) for endpoint in direct.endpoints)
     usd = _call_usd(direct, request, choices=request.choices) + _fallbacks_usd(direct, request)
     if route.pinned or request.options.force_strong or policy.settings.mode == "strong":
         return usd

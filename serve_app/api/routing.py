@@ -61,6 +61,13 @@ class Routes:
             )
         raise ApiError(404, "model_not_found", message, param="model")
 
+    def find_model(self, name: str, key: Key) -> Route:
+        """No kind or alias: vectors are of use only if the caller knows whose they are."""
+        if name not in self.models:
+            message = f"`{name[:100]}` is not a name under `models`, which embeddings need."
+            raise ApiError(404, "model_not_found", message, param="model")
+        return self.find(name, key)
+
     def find(self, name: str, key: Key) -> Route:
         route = self._routes.get(name) or self._aliased(name, key)
         if not route.allows(key):

@@ -33,7 +33,7 @@ class Conversation:
     @classmethod
     def of(cls, request: Request) -> Self | None:
         """None for a prompt too short to cache, and for a history that could as well be a prompt's examples."""
-        is_named = request.session or any(turn.author for turn in request.history)
+        is_named = (request.session and not request.embeds) or any(turn.author for turn in request.history)
         return cls(request) if is_named and request.input_tokens >= FEWEST_CACHED_TOKENS else None
 
     @property

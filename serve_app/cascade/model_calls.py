@@ -130,7 +130,7 @@ class ModelCalls:
         model, endpoint, call = draft.model, draft.endpoint, draft.call
         is_strong = call.stage in ("hint", "strong", "judge") or (call.stage == "pinned" and model.is_strong)
         send = self._stages.strong if is_strong else self._stages.cheap
-        has_a_stand_in = len(model.endpoints) > 1 or bool(model.fallbacks)
+        has_a_stand_in = len(model.endpoints) > 1 or (bool(model.fallbacks) and not call.embeds)
         watch = Watch(endpoint.health, call, has_a_stand_in=has_a_stand_in)
         started, reply, failure = time.monotonic(), None, None
         try:

@@ -24,6 +24,8 @@ class Completion(Struct, frozen=True):
     """Whether `answers` differ from `body`, after a repair or the joining of a hint."""
     events: list[Json] | None = None
     """If it came as a stream, the events that the caller has yet to get."""
+    vectors: bytes | None = None
+    """For embeddings, the provider's whole reply as it came. `body` then holds only the usage."""
 
     def edited(self, answers: tuple[Answer, ...]) -> Self:
         return replace(self, answers=answers, is_edited=True)

@@ -58,6 +58,8 @@ class Call(Struct, frozen=True, kw_only=True):
     """How many answers back this model's last one is. Its cache ends just before that."""
     counts_only: bool = False
     """Whether the provider is only to count the prompt's tokens, which is free."""
+    embeds: bool = False
+    reply_size: int = 0
 
     @property
     def prefilled(self) -> bool:

@@ -84,3 +84,7 @@ class Request(Struct, frozen=True, kw_only=True):
     """Likewise."""
     session: str | None = None
     """The conversation, if the caller names it: up to 128 printable characters. Two keys may use one name."""
+    embeds: bool = False
+    """Whether it asks for embeddings, and not for an answer."""
+    reply_size: int = 0
+    """For embeddings, an estimate of the reply's bytes."""

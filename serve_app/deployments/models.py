@@ -31,7 +31,7 @@ class _ModelStage(StageServer):
 
     async def work(self, item: Call, parent: Context, report: OnProgress) -> Reply:
         client, of_model = self._client(item.model, item.settings)
-        operation = "count_tokens" if item.counts_only else "chat"
+        operation = "count_tokens" if item.counts_only else "embeddings" if item.embeds else "chat"
         with self.span(f"{operation} {client.model.settings.model}", parent, SpanKind.CLIENT) as span:
             span.set_attributes(of_model | attributes.of_call(item))
             try:

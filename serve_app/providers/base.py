@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from serve_app.core.call import Call, ProviderError
 from serve_app.core.request import Json
+from serve_app.dialects.embeddings import Envelope
 from serve_app.providers.fitting import Fitted
 from serve_app.providers.model import Model
 
@@ -43,6 +44,10 @@ class Provider(ABC):
     async def count_tokens(self, call: Call, request: Fitted) -> Json | None:
         """The provider's answer to Anthropic's `count_tokens`, if it has such a route."""
         return None
+
+    async def embed(self, call: Call, request: Fitted) -> tuple[bytes, Envelope]:
+        """The provider's reply as it came, and all of it but the vectors. Only for OpenAI's API."""
+        raise NotImplementedError
 
     async def close(self) -> None:
         return

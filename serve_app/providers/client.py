@@ -21,6 +21,7 @@ from serve_app.dialects.reading import DIALECTS
 from serve_app.providers import failures
 from serve_app.providers.base import provider_for
 from serve_app.providers.billing import bill
+from serve_app.providers.embeddings import embed
 from serve_app.providers.fitting import Fitted, fit, takes_many_choices
 from serve_app.providers.model import Model
 from serve_app.providers.transcript import Transcript
@@ -93,6 +94,8 @@ class ModelClient:
         """The answer and its progress are in the caller's dialect, whatever the provider's."""
         if call.counts_only:
             return await self._count(call)
+        if call.embeds:
+            return await self._embed(call)
         if call.choices > 1 and not takes_many_choices(self.model, call):
             single = replace(call, choices=1)
             return _as_one(await asyncio.gather(*(self._once(single, None) for _ in range(call.choices))))
@@ -110,6 +113,12 @@ class ModelClient:
         except _FAILURES as error:
             return Reply(None, _failure_of(error), Usage(), 0.0)
         return Reply(Completion(call.dialect, counted, ()) if counted else None, None, Usage(), 0.0)
+
+    async def _embed(self, call: Call) -> Reply:
+        try:
+            return await embed(self.provider, call)
+        except _FAILURES as error:
+            return self.model.failed(_failure_of(error), call)
 
     async def _once(self, call: Call, on_progress: OnProgress | None) -> Reply:
         try:

@@ -36,6 +36,13 @@ BROKEN_OFF = Failure(
     "unavailable", 502, "broken_off", "The model's reply broke off.", billed=True, temporary=True
 )
 UNREADABLE = Failure("unavailable", 502, "unreadable", "The model's reply could not be read.", billed=True)
+TOO_MANY_VECTORS = Failure(
+    "caller",
+    413,
+    "reply_too_large",
+    "The vectors are too large: send fewer inputs, or ask for base64.",
+    billed=True,
+)
 ENDED_IN_ERROR = Failure("generation", 502, "generation_failed", "The provider discarded its model's answer.")
 TOLD_TO_WAIT = Failure(
     "unavailable", 429, "retry_after", "The provider has asked for a pause.", temporary=True

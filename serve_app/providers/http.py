@@ -11,9 +11,9 @@ import httpx
 import msgspec
 from httpx_aiohttp import AiohttpTransport
 
-from serve_app.core.call import Call, ProviderError
+from serve_app.core.call import Call, Failure, ProviderError
 from serve_app.core.request import Json
-from serve_app.dialects import sse
+from serve_app.dialects import embeddings, sse
 from serve_app.dialects.reading import DIALECTS
 from serve_app.providers import failures
 from serve_app.providers.base import Piece, Provider
@@ -24,6 +24,8 @@ _ANTHROPIC_VERSION = "2023-06-01"
 _TIMEOUTS = {"timeout": {"connect": 5}}
 _STREAM_TYPE = re.compile("event-?stream")
 _MAX_REPLY_BYTES = 64 * 2**20
+# 2,048 vectors of 3,072 indented floats take 140 MB, and a handle call carries 256 MiB.
+_MAX_VECTOR_BYTES = 192 * 2**20
 
 
 def _base_url(model: Model) -> httpx.URL:
@@ -82,7 +84,8 @@ class HttpProvider(Provider):
         return self._urls[path]
 
     async def http_request(self, call: Call, request: Fitted) -> httpx.Request:
-        url = self._url(DIALECTS[request.dialect].path + ("/count_tokens" if call.counts_only else ""))
+        path = embeddings.PATH if call.embeds else DIALECTS[request.dialect].path
+        url = self._url(path + ("/count_tokens" if call.counts_only else ""))
         callers = dict(call.headers) if request.dialect == call.dialect else {}
         callers.pop("anthropic-beta", None)
         if betas := request.betas(call.headers.get("anthropic-beta", "")):
@@ -110,6 +113,14 @@ class HttpProvider(Provider):
     async def count_tokens(self, call: Call, request: Fitted) -> Json | None:
         async with self._send(call, request) as response:
             return await self._read_whole(response)
+
+    async def embed(self, call: Call, request: Fitted) -> tuple[bytes, embeddings.Envelope]:
+        async with self._send(call, request) as response:
+            pieces = _bounded(response, _MAX_VECTOR_BYTES, failures.TOO_MANY_VECTORS)
+            raw = b"".join([received async for received in pieces])
+            if response.status_code == 200 and not (envelope := embeddings.read_envelope(raw)).error:
+                return raw, envelope
+            raise self._error(response, raw)
 
     @asynccontextmanager
     async def _send(self, call: Call, request: Fitted) -> AsyncIterator[httpx.Response]:
@@ -150,9 +161,11 @@ class HttpProvider(Provider):
         return ProviderError(failures.classify(response.status_code, body, response.headers))
 
 
-async def _bounded(response: httpx.Response) -> AsyncIterator[bytes]:
+async def _bounded(
+    response: httpx.Response, most_bytes: int = _MAX_REPLY_BYTES, failure: Failure = failures.UNREADABLE
+) -> AsyncIterator[bytes]:
     size = 0
     async for received in response.aiter_bytes():
-        if (size := size + len(received)) > _MAX_REPLY_BYTES:
-            raise ProviderError(failures.UNREADABLE)
+        if (size := size + len(received)) > most_bytes:
+            raise ProviderError(failure)
         yield received

@@ -143,7 +143,7 @@ class Model:
         usage = reported or Usage(call.input_tokens)
         # Anthropic opens a stream by reporting one token, whatever it then goes on to think.
         written = usage.output_tokens if usage.output_tokens > 1 else 0
-        if not written and (not seen_tokens or self.will_think(call.effort)):
+        if not (written or call.embeds) and (not seen_tokens or self.will_think(call.effort)):
             # What was written out of sight is judged by the time that it took.
             unseen = max(
                 round(duration_s * _TYPICAL_TOKENS_PER_S), 0 if seen_tokens else TYPICAL_OUTPUT_TOKENS

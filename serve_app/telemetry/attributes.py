@@ -29,7 +29,6 @@ def of_model(model: Model) -> Attributes:
     provider = model.server or model.settings.api
     return _known(
         {
-            "gen_ai.operation.name": "chat",
             "gen_ai.provider.name": _PROVIDER_NAMES.get(provider, provider),
             "gen_ai.request.model": model.settings.model,
             "server.address": urlsplit(model.settings.base_url or "").hostname,
@@ -40,6 +39,7 @@ def of_model(model: Model) -> Attributes:
 def of_call(call: Call) -> Attributes:
     return _known(
         {
+            "gen_ai.operation.name": "embeddings" if call.embeds else "chat",
             "hintgate.stage": call.stage,
             "hintgate.endpoint": call.endpoint,
             "hintgate.hint.form": call.hint and call.hint.form,
@@ -56,8 +56,10 @@ def of_reply(reply: Reply) -> Attributes:
         {
             "gen_ai.response.id": completion and completion.id,
             "gen_ai.response.model": completion and completion.model,
-            "gen_ai.response.finish_reasons": completion
-            and [str(a.finish_reason) for a in completion.answers],
+            "gen_ai.response.finish_reasons": (
+                completion and [str(a.finish_reason) for a in completion.answers]
+            )
+            or None,
             "gen_ai.usage.input_tokens": usage.input_tokens,
             "gen_ai.usage.output_tokens": usage.output_tokens,
             "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens or None,

@@ -69,6 +69,7 @@ def main_args(provider):
         "dying": model("cheap-5", price=CHEAP_PRICE, timeout_s=0.2),
         "spread": args["models"]["strong"]
         | {"endpoints": [{"name": at, "base_url": f"{provider.url}/{at}/v1"} for at in ("east", "west")]},
+        "vectors": model("text-embedding-3-small", server="openai"),
         "caching": model("cheap-6", price={"input": 1, "output": 0, "cache_read": 0.1}),
     }
     args["kinds"] |= {

@@ -136,7 +136,7 @@ def test_models_lists_kinds_and_models(ask):
     names = {model["id"] for model in ask.http.get("/v1/models").json()["data"]}
     assert names >= {"auto", "auto/default", "auto/maths", "cheap", "strong"}
     assert ask.http.get("/v1/models/auto/maths").json()["id"] == "auto/maths"
-    assert (ask.http.get(CHAT).status_code, ask.http.get("/v1/embeddings").status_code) == (405, 404)
+    assert (ask.http.get(CHAT).status_code, ask.http.get("/v1/images").status_code) == (405, 404)
 
 
 @pytest.mark.parametrize("path", [CHAT, "/v1/bucket", "/v1/responses", "/v1/messages"])

@@ -27,6 +27,8 @@ def _suits(situation: Situation, stage: Stage, model: Model) -> bool:
 
 def fallbacks(situation: Situation, stage: Stage, model: Model) -> Iterator[Model]:
     """Only for an answer that a caller waits for. What is measured must come from the model that is named."""
+    if situation.request.embeds:  # Another model's vectors lie in another space.
+        return
     is_proven_alone = stage == "cheap" and (situation.is_auto or situation.rule.steps)
     if situation.is_rehearsal or is_proven_alone or stage not in ("cheap", "strong", "pinned"):
         return
