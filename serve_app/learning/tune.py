@@ -57,11 +57,11 @@ class Tuner:
         return RuleFitter([row.under(gates, s) for row, s in zip(self._rows, scores, strict=True)], pool)
 
     def _gates_to_add(self, difficulty: Floats, optional: list[str]) -> list[str]:
-        """A gate is added if it mostly refuses wrong answers, and improves the ranking of the first model's."""
+        """A gate is added if it mostly refuses wrong answers, and improves the ranking with every opinion in."""
 
         def merit(gates: list[str]) -> float:
-            fitter = self._fitter(difficulty, gates, self._pool[:1])
-            return _merit(fitter.ranking(tuple(self._pool[:1]), ()))
+            order = tuple(self._pool[: self._most_answers])
+            return _merit(self._fitter(difficulty, gates, list(order)).ranking(order, [0] * (len(order) - 1)))
 
         added: list[str] = []
         for name in sorted(optional, reverse=True):
