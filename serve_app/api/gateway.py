@@ -13,7 +13,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from starlette.requests import ClientDisconnect, Request
 from starlette.routing import Route, Router
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from serve_app.api import dashboard
 from serve_app.api.accounts import Accounts
@@ -28,6 +28,7 @@ from serve_app.api.replies import Responder
 from serve_app.api.reply_room import ReplyRoom
 from serve_app.api.routing import Routes
 from serve_app.api.side_runs import SideRuns
+from serve_app.api.stalled_readers import DropStalledReaders
 from serve_app.api.stored_ids import StoredIds
 from serve_app.cascade.difficulty import excerpt
 from serve_app.cascade.stages import Question, StageLostError, Stages
@@ -97,7 +98,7 @@ class Gateway:
         self._reply_room = ReplyRoom(settings.limits.body_mb_in_flight * 2**20)
         self._started_at = int(time.time())
 
-    def app(self) -> Router:
+    def app(self) -> ASGIApp:
         admin = Admin(self._settings, self._keys, self.admission, self._accounts.ledger.store)
         routes: list[tuple[str | None, str, Dialect, Handler]] = [
             *(("POST", f"/v1{d.path}", d, partial(self._complete, d)) for d in (CHAT, RESPONSES, MESSAGES)),
@@ -115,7 +116,8 @@ class Gateway:
             (None, "/{rest:path}", CHAT, _not_found),
         ]
         metrics = self._accounts.metrics
-        return Router(routes=[Route(path, _Endpoint(method, d, h, metrics)) for method, path, d, h in routes])
+        app = Router(routes=[Route(path, _Endpoint(method, d, h, metrics)) for method, path, d, h in routes])
+        return DropStalledReaders(app, self._settings.limits.stalled_reader_s)
 
     async def start(self) -> None:
         await self._accounts.ledger.start()

@@ -358,6 +358,7 @@ class Limits(Section):
     requests_in_flight: PositiveInt = 2500
     body_mb_in_flight: PositiveFloat = 256
     side_runs: NonNegativeInt = 256
+    stalled_reader_s: PositiveFloat = 60
 
 
 class Settings(Section):

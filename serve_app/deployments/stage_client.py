@@ -64,7 +64,7 @@ class StageClient:
         # A live stream has a call to itself, so that a slow reader holds up no other job.
         batch = Batch() if on_progress else self._filling or self._start_filling()
         batch.unsent[job_id], batch.waiters[job_id] = (job_id, current_parent(), work), waiter
-        batch.size += getattr(work, "size", 0) + getattr(work, "reply_size", 0)
+        batch.size += work.size + getattr(work, "reply_size", 0)
         if on_progress:
             self._send(batch)
         elif batch.size >= _MAX_BATCH_BYTES or len(batch.unsent) >= _MAX_BATCH_JOBS:

@@ -66,6 +66,7 @@ class StageServer(ABC):
         self._tracer = self._traces.get_tracer("hintgate")
         self._running: dict[int, asyncio.Task[None]] = {}
         self._load = LoadMeter()
+        collect_less_often()
 
     @abstractmethod
     async def work(self, item: Any, parent: Context, report: OnProgress) -> Any: ...

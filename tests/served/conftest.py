@@ -104,6 +104,7 @@ def main_args(provider):
         "own_gates": {"gates": USER_GATES},
         **({"code": {"gates": ["tests"]}} if shutil.which("bwrap") else {}),
     }
+    args["limits"] = {"stalled_reader_s": 3}
     args["aliases"] = {"gpt-5.6-terra": "openai"}
     args["keys"] |= {
         "admin": key("admin-key", admin=True),

@@ -17,6 +17,10 @@ class Panic(BaseException):
     pass
 
 
+class Work(str):
+    size = property(len)
+
+
 class Replica(StageServer):
     def __init__(self):
         super().__init__()
@@ -105,20 +109,20 @@ def stage(handle):
 
 
 async def test_jobs_share_a_call_and_a_slow_one_holds_up_no_other(stage, handle):
-    slow, quick = (asyncio.create_task(stage(work)) for work in ("hold", "quick"))
+    slow, quick = (asyncio.create_task(stage(Work(work))) for work in ("hold", "quick"))
     assert await quick == "quick"
     handle.replica.release.set()
     assert (await slow, handle.calls) == ("hold", [["hold", "quick"]])
 
 
 async def test_a_call_is_bounded_in_jobs_and_in_bytes(stage, handle):
-    await asyncio.gather(*(stage("quick") for _ in range(stage_client._MAX_BATCH_JOBS + 1)))
-    await asyncio.gather(*(stage(SimpleNamespace(size=600_000)) for _ in range(3)))
+    await asyncio.gather(*(stage(Work("quick")) for _ in range(stage_client._MAX_BATCH_JOBS + 1)))
+    await asyncio.gather(*(stage(Work("x" * 600_000)) for _ in range(3)))
     assert list(map(len, handle.calls)) == [stage_client._MAX_BATCH_JOBS, 1, 2, 1]
 
 
 async def test_a_job_is_cancelled_or_panics_alone(stage, handle):
-    left, stays, panics = (asyncio.create_task(stage(work)) for work in ("hold", "hold", "panic"))
+    left, stays, panics = (asyncio.create_task(stage(Work(work))) for work in ("hold", "hold", "panic"))
     assert (await loss_of(panics)).begun
     await cancelled(left)
     await until(lambda: handle.replica.holding == 1)
@@ -128,7 +132,10 @@ async def test_a_job_is_cancelled_or_panics_alone(stage, handle):
 
 async def test_a_job_cancelled_before_its_call_leaves_is_never_sent(stage, handle):
     on_sent = Mock()
-    left, stays = asyncio.create_task(stage("left", None, on_sent)), asyncio.create_task(stage("stays"))
+    left, stays = (
+        asyncio.create_task(stage(Work("left"), None, on_sent)),
+        asyncio.create_task(stage(Work("stays"))),
+    )
     await asyncio.sleep(0)
     await cancelled(left)
     assert (await stays, handle.replica.started, on_sent.call_count) == ("stays", ["stays"], 0)
@@ -140,7 +147,7 @@ async def test_a_job_cancelled_on_its_way_was_sent_only_if_a_replica_takes_it(
 ):
     monkeypatch.setattr(stage_client, "_SETTLE_S", 30 if a_replica_takes_it else 0.01)
     handle.reachable.clear()
-    job = asyncio.create_task(stage("hold", None, on_sent := Mock()))
+    job = asyncio.create_task(stage(Work("hold"), None, on_sent := Mock()))
     await until(lambda: handle.calls)
     if a_replica_takes_it:
         asyncio.get_running_loop().call_later(0.01, handle.reachable.set)
@@ -154,26 +161,26 @@ async def test_a_job_cancelled_on_its_way_was_sent_only_if_a_replica_takes_it(
 async def test_a_missing_stage_begins_nothing_and_only_one_call_waits_for_it(stage, handle, monkeypatch):
     monkeypatch.setattr(stage_client, "_WAIT_WITH_FALLBACK_S", 0.01)
     handle.reachable.clear()
-    assert not (await loss_of(stage("first", None, on_sent := Mock()))).begun
+    assert not (await loss_of(stage(Work("first"), None, on_sent := Mock()))).begun
     monkeypatch.setattr(stage_client, "_WAIT_WITH_FALLBACK_S", 30)
-    waiting = asyncio.create_task(stage("waits"))
+    waiting = asyncio.create_task(stage(Work("waits")))
     await until(lambda: len(handle.calls) == 2)
-    assert not (await loss_of(stage("falls back", None, on_sent))).begun
+    assert not (await loss_of(stage(Work("falls back"), None, on_sent))).begun
     handle.reachable.set()
-    assert [await waiting, *await asyncio.gather(stage("a"), stage("b"))] == ["waits", "a", "b"]
+    assert [await waiting, *await asyncio.gather(stage(Work("a")), stage(Work("b")))] == ["waits", "a", "b"]
     assert (handle.replica.started, on_sent.call_count) == (["waits", "a", "b"], 0)
 
 
 async def test_a_job_that_dies_with_its_replica_was_begun(stage, handle):
     handle.error = ActorUnavailableError("killed", None)
     on_sent = Mock()
-    assert (await loss_of(stage("any", None, on_sent))).begun
+    assert (await loss_of(stage(Work("any"), None, on_sent))).begun
     on_sent.assert_called_once()
 
 
 async def test_a_long_job_is_given_up_only_when_its_replica_falls_silent(stage, handle, monkeypatch):
     monkeypatch.setattr(stage_server, "HEARTBEAT_S", 0.01)
-    job = asyncio.create_task(stage("hold"))
+    job = asyncio.create_task(stage(Work("hold")))
     await until(lambda: handle.replica.holding)
     monkeypatch.setattr(batch, "_SILENCE_S", 0.5)
     await asyncio.sleep(0.7)
@@ -190,9 +197,9 @@ async def test_a_slow_reader_pauses_its_own_stream_and_no_other_job(stage, handl
         await may_read.wait()
         read.append(progress)
 
-    stream = asyncio.create_task(stage("stream", reader))
+    stream = asyncio.create_task(stage(Work("stream"), reader))
     for _ in range(100):
-        assert await stage("quick") == "quick"
+        assert await stage(Work("quick")) == "quick"
     assert 0 < handle.replica.reported < 50
     if reads_on:
         may_read.set()
