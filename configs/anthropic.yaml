@@ -20,6 +20,10 @@ controller_options:
       RAY_SERVE_METRICS_EXPORT_INTERVAL_MS: "500"  # requests wait while a backlog is exported
       RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: "268435456"  # for large bodies, when HAProxy is off
       RAY_worker_niceness: "0"  # or requests wait behind Ray's own monitoring
+      # Or glibc maps and unmaps fresh pages for every copy of a large body.
+      MALLOC_MMAP_THRESHOLD_: "33554432"
+      MALLOC_TRIM_THRESHOLD_: "67108864"
+      MALLOC_ARENA_MAX: "2"
 
 applications:
   - name: hintgate

@@ -13,6 +13,7 @@ from serve_app.cascade.stages import Stages
 from serve_app.config.serve_file import forced_kinds
 from serve_app.config.settings import Settings
 from serve_app.deployments.fitting import fit_in_a_task
+from serve_app.deployments.garbage import collect_less_often
 from serve_app.deployments.scaling import JOBS, LoadMeter
 from serve_app.deployments.stage_client import StageClient
 from serve_app.deployments.sweep import sweep_other_nodes
@@ -46,6 +47,7 @@ class Router:
         await self._gateway.start()
         for client in clients:
             await client.warm_up(_START_S)
+        collect_less_often()
         sweep_other_nodes(settings.ledger)
 
     def __serve_build_asgi_app__(self) -> ASGIApp:

@@ -12,12 +12,12 @@ from opentelemetry.trace import Span, SpanKind
 
 from serve_app.core.answer import OnProgress, Progress
 from serve_app.core.errors import log_crash
+from serve_app.deployments.garbage import collect_less_often
 from serve_app.deployments.jobs import HEARTBEAT_S, Event, Job
 from serve_app.deployments.scaling import LoadMeter
 from serve_app.telemetry.tracing import context_of, finish_exporting, tracer_provider
 
 _LINGER_S = 0.003
-_MAX_UNSENT_EVENTS = 16
 
 
 class _Outbox:
@@ -30,12 +30,11 @@ class _Outbox:
         self._emptied = asyncio.Event()
 
     async def report(self, job_id: int, progress: Progress) -> None:
-        """Waits while the Router is not reading, which in turn leaves the provider unread."""
+        """Waits until it is taken. So while the Router reads no further, the provider is not read either."""
         self._events.append((job_id, "progress", progress))
         self._has_events.set()
-        if len(self._events) >= _MAX_UNSENT_EVENTS:
-            self._emptied.clear()
-            await self._emptied.wait()
+        self._emptied.clear()
+        await self._emptied.wait()
 
     def finish(self, ending: Event) -> None:
         self.unfinished -= 1
