@@ -3,7 +3,8 @@
 import asyncio
 import dataclasses
 import time
-from contextlib import aclosing
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
 
 import msgspec
 from msgspec.structs import replace
@@ -83,6 +84,15 @@ def _for_the_caller(reply: Reply, call: Call, request: Fitted, transcript: Trans
     except _FAILURES as error:
         return replace(reply, completion=None, failure=_failure_of(error))
     return replace(reply, completion=replace(translated, id=own.id, service_tier=own.service_tier))
+
+
+@contextmanager
+def _paused(deadline: asyncio.Timeout) -> Iterator[None]:
+    now = asyncio.get_running_loop().time
+    left_s = (deadline.when() or 0) - now()
+    deadline.reschedule(None)
+    yield
+    deadline.reschedule(now() + left_s)
 
 
 class ModelClient:
@@ -167,7 +177,8 @@ class ModelClient:
                     # A live stream may run for as long as the model keeps writing.
                     deadline.reschedule(loop.time() + timeout_s)
                 if on_progress and piece.events:
-                    await on_progress(transcript.progress())
+                    with _paused(deadline):  # Waiting for a slow caller is no fault of the model's.
+                        await on_progress(transcript.progress())
         if (whole := transcript.whole()) is None:
             raise ProviderError(failures.BROKEN_OFF)
         return whole

@@ -70,6 +70,7 @@ def main_args(provider):
         "spread": args["models"]["strong"]
         | {"endpoints": [{"name": at, "base_url": f"{provider.url}/{at}/v1"} for at in ("east", "west")]},
         "vectors": model("text-embedding-3-small", server="openai"),
+        "impatient": model("cheap-impatient", price=CHEAP_PRICE, timeout_s=3),
         "caching": model("cheap-6", price={"input": 1, "output": 0, "cache_read": 0.1}),
     }
     args["kinds"] |= {
@@ -80,7 +81,7 @@ def main_args(provider):
         "openai": {"cheap": "luna", "strong": "terra", "hint": LONG_ANSWERS},
         "anthropic": {"cheap": "haiku", "strong": "opus", "hint": LONG_ANSWERS},
         "thinker": {"cheap": "haiku", "strong": "astra", "hint": LONG_ANSWERS},
-        **{name: {"cheap": name} for name in ("narrow", "slow", "dying")},
+        **{name: {"cheap": name} for name in ("narrow", "slow", "dying", "impatient")},
         "forced": {"mode": "strong"},
         "switched": {},
         "never": {"degrade": "never"},
@@ -104,7 +105,7 @@ def main_args(provider):
         "own_gates": {"gates": USER_GATES},
         **({"code": {"gates": ["tests"]}} if shutil.which("bwrap") else {}),
     }
-    args["limits"] = {"stalled_reader_s": 3}
+    args["limits"] = {"stalled_reader_s": 5}
     args["aliases"] = {"gpt-5.6-terra": "openai"}
     args["keys"] |= {
         "admin": key("admin-key", admin=True),

@@ -11,7 +11,8 @@ from tests.support.wire import DONE, chunk
 def test_a_caller_who_stops_reading_pauses_the_provider_and_is_dropped(ask, provider, rows):
     # 60 MB: more than all the buffers on the way can hold.
     script = provider.script(Raw([chunk(content=GOOD * 140)] * 6000 + [DONE]))
-    with open_stream(ask, script) as response:
+    # This model's `timeout_s` is under the wait for the caller, which must not count against it.
+    with open_stream(ask, script, "impatient") as response:
         assert ask(provider.script()).outcome == "small"
         eventually(lambda: script.cheap[0].hung_up or script.cheap[0].finished, 90)
         assert not script.cheap[0].finished
