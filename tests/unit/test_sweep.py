@@ -1,11 +1,11 @@
 """Shipping the spool of a Router that died on another node."""
 
+import msgspec
 import pytest
 
 from serve_app.config.settings import LedgerSettings
 from serve_app.deployments import sweep
 from serve_app.ledger.location import locate
-from serve_app.ledger.spool import Spool
 from tests.support.records import served
 
 
@@ -14,8 +14,8 @@ def settings(tmp_path, monkeypatch):
     """A ledger with one record in an abandoned spool."""
     monkeypatch.setattr(sweep, "_RETRY_S", 0)
     settings = LedgerSettings(url=f"sqlite:///{tmp_path}/ledger.db")
-    (spool := Spool(locate(settings).spool_dir)).append(served(1))
-    spool.take()[0].file.close()
+    (folder := locate(settings).spool_dir).mkdir(parents=True)
+    (folder / "left.jsonl").write_bytes(msgspec.json.encode(served(1)) + b"\n")
     return settings
 
 
