@@ -38,12 +38,18 @@ def _would_have_missed_too(conversation: Conversation, strong: Model, draft: Dra
     )
 
 
+def _shows_no_caching(draft: Draft, request: Request) -> bool:
+    return caches_history(draft.model, request) and CacheShare.of(draft.reply.usage) == CacheShare()
+
+
 def _read_share(strong: Model, request: Request, drafts: list[Draft]) -> float:
     """A miss that came of changing models is the gateway's cost, and no part of the baseline."""
     seen = max(CacheShare.of(draft.reply.usage).read for draft in drafts)
     conversation = Conversation.of(request)
     if conversation is None or any(_would_have_missed_too(conversation, strong, d) for d in drafts):
         return seen
+    if not conversation.was_seen_from_the_start and all(_shows_no_caching(d, request) for d in drafts):
+        return 0  # Nothing says that its history was ever sent before.
     # A provider's count is better than our estimate, if its cache was warm.
     was_warm = seen > 0 and 1 - seen <= _ESTIMATE_SLACK * (1 - conversation.repeated_share)
     return seen if was_warm else max(seen, conversation.repeated_share)
@@ -55,7 +61,8 @@ def direct_usage(strong: Model, request: Request, drafts: list[Draft], served: D
     if not request.history or not caches_history(strong, request):
         return usage
     read_tokens = round(_read_share(strong, request, drafts) * usage.input_tokens)
-    is_one_off = Conversation.of(request) is None
+    conversation = Conversation.of(request)
+    is_one_off = conversation is None or not conversation.was_seen_from_the_start
     if usage.input_tokens < FEWEST_CACHED_TOKENS or (is_one_off and read_tokens <= usage.cache_read_tokens):
         return usage
     written_tokens = usage.input_tokens - read_tokens

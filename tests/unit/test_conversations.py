@@ -8,11 +8,15 @@ import pytest
 from msgspec.structs import replace
 
 from serve_app.cascade import planner
+from serve_app.cascade.accounting import receipt_of
+from serve_app.cascade.drafts import Draft
 from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.model_calls import call_for
 from serve_app.cascade.planner import Plan, Situation
 from serve_app.cascade.policy import policy_of
 from serve_app.config.settings import ModelSettings
+from serve_app.core.answer import Completion
+from serve_app.core.call import Reply
 from serve_app.core.receipt import Attempt, Receipt, Turn
 from serve_app.core.standing import Example
 from serve_app.core.usage import Usage
@@ -142,6 +146,15 @@ def test_conversations_and_one_off_requests_learn_apart():
     assert planner.opening(situation_of("", evidence=of_turns)).step == "strong"
     assert planner.opening(situation_of("", evidence=of_one_offs)).step == "cheap"
     assert planner.opening(Situation(POLICY, one_off, Random(0), of_turns)).step == "cheap"
+
+
+@pytest.mark.parametrize(("session", "baseline_usd"), [(None, 0.0202), ("one", 0.0062)])
+def test_a_history_is_priced_warm_only_if_it_was_sent_before(session, baseline_usd):
+    situation = situation_of("sss", session, plans=[Plan("cheap")])
+    reply = Reply(Completion("messages", {}, ()), None, Usage(10_000, 20), 0)
+    draft = Draft(POLICY.cheap, call_for(situation.request, "cheap", POLICY.cheap), reply, reply.completion)
+    situation.drafts.append(draft)
+    assert receipt_of(situation, "small", draft, "", "").baseline_usd == pytest.approx(baseline_usd, rel=0.05)
 
 
 def is_audited(situation):
