@@ -12,6 +12,7 @@ from serve_app.api.gate_watch import WatchedGates
 from serve_app.api.keys import Key
 from serve_app.api.replies import Responder
 from serve_app.api.reserving import most_usd
+from serve_app.api.response_cache import ResponseCache, digest_of
 from serve_app.api.routing import Route, Routes
 from serve_app.api.side_runs import SideRuns
 from serve_app.cascade.accounting import receipt_of
@@ -54,7 +55,13 @@ def _error_of(result: Result) -> ApiError | None:
 
 class Completions:
     def __init__(
-        self, stages: Stages, routes: Routes, accounts: Accounts, keeper: StandingKeeper, side_runs: SideRuns
+        self,
+        stages: Stages,
+        routes: Routes,
+        accounts: Accounts,
+        keeper: StandingKeeper,
+        side_runs: SideRuns,
+        cache: ResponseCache,
     ) -> None:
         self._keeper = keeper
         self._gates = WatchedGates(stages.gates)
@@ -62,6 +69,7 @@ class Completions:
         self._routes = routes
         self._accounts = accounts
         self._side_runs = side_runs
+        self._cache = cache
         self._random = Random()
         self._buckets = BucketSampler()
 
@@ -110,12 +118,25 @@ class Completions:
                 time.time(), key.name, policy.fingerprint, receipt, status, duration_s, provisional, origin
             )
 
+        def enter(receipt: Receipt, status: int) -> RequestRecord:
+            trace.get_current_span().set_attributes(attributes.of_receipt(receipt))
+            self._accounts.enter(record := record_of(receipt, status), reservation)
+            return record
+
         def note(attempts: tuple[Attempt, ...]) -> None:
             receipt = cut_off(request_id, trace_id, policy.kind, attempts)
             self._accounts.note(record_of(receipt, _CUT_OFF, provisional=True))
 
         if situation.conversation and not situation.named_model and policy.settings.mode != "strong":
             responder.unmarked_places = [endpoint.place for endpoint in policy.strong.endpoints]
+        digest = digest_of(key.name, situation)
+        if digest and (hit := self._cache.find(digest, situation, request_id, trace_id)):
+            completion, receipt = hit
+            enter(receipt, 200)
+            responder.settle(receipt)
+            await responder.answer(completion)
+            return
+
         run = Run(self._stages, situation, responder.progress if request.stream else None, note)
         outcome: Outcome = "failed"
         status, served = 500, None
@@ -130,12 +151,13 @@ class Completions:
         finally:
             # On record before the reply is complete, whatever became of the request.
             receipt = receipt_of(situation, outcome, served, request_id, trace_id)
-            trace.get_current_span().set_attributes(attributes.of_receipt(receipt))
-            self._accounts.enter(record := record_of(receipt, status), reservation)
+            record = enter(receipt, status)
 
         responder.settle(receipt)
         if error:
             raise error
         assert result.draft.completion is not None
+        if digest:
+            self._cache.keep(digest, situation, result, receipt)
         await responder.answer(result.draft.completion)
         self._side_runs.consider(key, situation, result, record, reservation)

@@ -26,6 +26,7 @@ from serve_app.api.keys import Key, Keys
 from serve_app.api.origins import read_origin
 from serve_app.api.replies import Responder
 from serve_app.api.reply_room import ReplyRoom
+from serve_app.api.response_cache import ResponseCache
 from serve_app.api.routing import Routes
 from serve_app.api.side_runs import SideRuns
 from serve_app.api.stalled_readers import DropStalledReaders
@@ -94,7 +95,10 @@ class Gateway:
         self._stored_ids = StoredIds(self.routes.models, self._keys.secret)
         self._keeper = StandingKeeper(self._accounts.ledger.store, self.routes.policies, fitter)
         self._side_runs = SideRuns(stages, self._accounts, self._keeper, tracer, settings.limits)
-        self._completions = Completions(stages, self.routes, self._accounts, self._keeper, self._side_runs)
+        cache = ResponseCache(settings.limits.cache_mb * 2**20)
+        self._completions = Completions(
+            stages, self.routes, self._accounts, self._keeper, self._side_runs, cache
+        )
         self._reply_room = ReplyRoom(settings.limits.body_mb_in_flight * 2**20)
         self._started_at = int(time.time())
 

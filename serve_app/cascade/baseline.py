@@ -90,3 +90,14 @@ def baseline_usd(situation: Situation, served: Draft | None) -> float:
     # Its bill may have a surcharge that the price list lacks.
     listed_usd = prices.cost_usd(usage, tier)
     return served.reply.cost_usd * (direct_usd / listed_usd if listed_usd else 1)
+
+
+def repeat_usd(situation: Situation, served: Draft) -> float:
+    """The baseline of the same request sent again, while the provider's own cache still holds its prompt."""
+    request, strong = situation.request, situation.policy.strong
+    usage = _as_the_strong_model_would_count(situation.drafts, served)
+    if usage.input_tokens < FEWEST_CACHED_TOKENS or not caches_history(strong, request):
+        return baseline_usd(situation, served)
+    warm = Usage(usage.input_tokens, usage.output_tokens, cache_read_tokens=usage.input_tokens)
+    tier = served.completion.service_tier if served.completion else None
+    return ranked(strong, request)[0].prices.cost_usd(warm, tier)

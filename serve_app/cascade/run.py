@@ -92,8 +92,9 @@ class Run:
         draft = await self.ask_alone(plan)
         view = self._request.view
         is_repairable = not draft.sent and (view.tools or view.schema or self._policy.settings.answer_schema)
-        # With no repair to make and no cheap answer to weigh it against, a verdict is not worth the wait.
-        if is_repairable or not self._situation.plans[0].is_forced:
+        may_be_kept = self._policy.settings.cache is not None and self._situation.gates_are_up
+        # With nothing to repair or keep, and no cheap answer to weigh it against, a verdict is not worth the wait.
+        if is_repairable or may_be_kept or not self._situation.plans[0].is_forced:
             await self.gates.check(draft, "strong")
         return draft
 

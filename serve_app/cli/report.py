@@ -15,7 +15,7 @@ from serve_app.cli.terminal import Result, listed, show_table
 from serve_app.core.errors import UserError
 from serve_app.core.origin import TAG_NAME
 from serve_app.core.receipt import usd
-from serve_app.reports.wording import dollars, feedback, loss, percent, proving, rate, seconds, when
+from serve_app.reports.wording import dollars, feedback, loss, percent, proving, rate, savings, seconds, when
 
 _CHANGES_SHOWN = 4
 _ROWS_SHOWN = 30
@@ -81,6 +81,8 @@ def _show(report: Result) -> None:
         f"audit {dollars(report['audit_usd'])}, judge {dollars(report['judge_usd'])}, "
         f"estimated {dollars(report['estimated_usd'])})."
     )
+    if report["cache_hits"]:
+        secho(f"Saved {savings(report)}.")
     if (lost_usd := usd(report["cost_usd"] - report["baseline_usd"])) > 0:
         secho(f"That is {dollars(lost_usd)} more than going direct.", fg="red")
     for name, kind in report["kinds"].items():
@@ -88,6 +90,8 @@ def _show(report: Result) -> None:
             f"\n{name} ({kind['mode']}): {dollars(kind['cost_usd'])} against {dollars(kind['baseline_usd'])}",
             bold=True,
         )
+        if kind["cache_hits"]:
+            secho(f"  saved {savings(kind)}")
         _show_quality(kind)
         _show_cascade(kind, "  ")
         for outcome, latency in kind["latency_s"].items():

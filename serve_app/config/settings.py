@@ -203,6 +203,10 @@ class BucketerSettings(Section):
     strong_above: Share | None = None
 
 
+class CacheSettings(Section):
+    ttl_s: PositiveFloat
+
+
 class RiskSettings(Section):
     weights: RuleWeights
     field: str | None = None
@@ -228,6 +232,12 @@ def _one_or_several(names: Any) -> Any:
     return names
 
 
+def _with_a_lifetime(cache: Any) -> Any:
+    if not isinstance(cache, dict | CacheSettings | None):
+        raise ValueError("must be `{ttl_s: SECONDS}`, or `null` for no cache")
+    return cache
+
+
 class KindSettings(Section):
     cheap: Annotated[str | tuple[str, ...], BeforeValidator(_one_or_several)]
     strong: str
@@ -247,6 +257,7 @@ class KindSettings(Section):
     risk: RiskSettings | None = None
     audit: AuditSettings = Field(default_factory=AuditSettings)
     store_content: bool = False
+    cache: Annotated[CacheSettings | None, BeforeValidator(_with_a_lifetime)] = None
 
     @field_validator("gates", mode="before")
     @classmethod
@@ -359,6 +370,7 @@ class Limits(Section):
     body_mb_in_flight: PositiveFloat = 256
     side_runs: NonNegativeInt = 256
     stalled_reader_s: PositiveFloat = 60
+    cache_mb: PositiveFloat = 64
 
 
 class Settings(Section):

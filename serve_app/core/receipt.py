@@ -7,7 +7,7 @@ from msgspec import Struct
 from serve_app.core.call import HintChoice, Stage
 from serve_app.core.usage import Usage
 
-Outcome = Literal["small", "shepherded", "large", "pinned", "degraded", "failed", "cancelled"]
+Outcome = Literal["small", "shepherded", "large", "pinned", "degraded", "cached", "failed", "cancelled"]
 """The last two mean that there was no answer, so no reply shows them."""
 CHEAP_OUTCOMES = ("small", "shepherded", "degraded")
 
@@ -63,6 +63,8 @@ class Receipt(Struct, frozen=True, omit_defaults=True):
     endpoint: str | None = None
     """Where `served_by` answered."""
     turn: Turn | None = None
+    cached_from: str | None = None
+    """The id of the request whose answer this one got."""
 
     def attempt(self, stage: Stage) -> Attempt | None:
         """The last attempt of a stage."""

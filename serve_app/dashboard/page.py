@@ -29,6 +29,7 @@ def _template() -> jinja2.Template:
             wording.loss,
             wording.proving,
             wording.feedback,
+            wording.savings,
             wording.when,
         )
     }

@@ -99,6 +99,7 @@ def unanswered(receipt: Receipt, attempts: tuple[Attempt, ...]) -> Receipt:
         receipt,
         outcome="failed",
         served_by=None,
+        cached_from=None,
         attempts=attempts,
         cost_usd=usd(sum(attempt.cost_usd for attempt in attempts)),
         baseline_usd=usd(

@@ -65,6 +65,8 @@ def _addends(record: Record) -> Iterator[Addend]:
     if isinstance(record, RequestRecord):
         yield SPEND, "served", receipt.cost_usd
         yield SPEND, "baseline", receipt.baseline_usd
+        if receipt.outcome == "cached":
+            yield SPEND, "cache_saved", receipt.baseline_usd
         if receipt.estimated:
             yield SPEND, "estimated", sum(a.cost_usd for a in receipt.attempts if a.estimated)
         yield KEY_SPEND, record.key_name, receipt.cost_usd

@@ -34,10 +34,19 @@ def _counts(amounts: dict[str, float]) -> dict[str, int]:
 
 
 def _money(spend: dict[str, float]) -> dict[str, float]:
+    cost_usd = usd(sum(spend.get(name, 0) for name in _SPENT))
     return {
-        "cost_usd": usd(sum(spend.get(name, 0) for name in _SPENT)),
-        **{f"{name}_usd": usd(spend.get(name, 0)) for name in (*_SPENT, "baseline", "estimated")},
+        "cost_usd": cost_usd,
+        **{
+            f"{name}_usd": usd(spend.get(name, 0))
+            for name in (*_SPENT, "baseline", "estimated", "cache_saved")
+        },
+        "cascade_saved_usd": usd(spend.get("baseline", 0) - spend.get("cache_saved", 0) - cost_usd),
     }
+
+
+def _cache_hits(sums: Sums) -> int:
+    return int(sums["outcome"].get("cached", 0))
 
 
 def _percentiles(bins: dict[str, float]) -> dict[str, dict[str, float]]:
@@ -113,6 +122,7 @@ def _kind(sums: Sums, policy: Policy | None, quality: dict[str, Any]) -> dict[st
         **quality,
         **_cascade(sums, ""),
         **_money(sums[SPEND]),
+        "cache_hits": _cache_hits(sums),
         "latency_s": _percentiles(sums["latency"]),
         "disagreement": _rate(audit["disagreed"], audit["agreed"] + audit["disagreed"]),
         "max_disagreement": policy.settings.audit.max_disagreement if policy else None,
@@ -167,7 +177,11 @@ def _whole(by_kind: dict[str, Sums]) -> dict[str, Any]:
     for sums in by_kind.values():
         for label, amount in sums[SPEND].items():
             spend[label] += amount
-    return {"requests": int(sum(sum(sums["outcome"].values()) for sums in by_kind.values())), **_money(spend)}
+    return {
+        "requests": int(sum(sum(sums["outcome"].values()) for sums in by_kind.values())),
+        "cache_hits": sum(map(_cache_hits, by_kind.values())),
+        **_money(spend),
+    }
 
 
 def build_report(settings: Settings, store: Store, days: int | None, by: str | None = None) -> dict[str, Any]:

@@ -60,5 +60,10 @@ def feedback(sides: dict[str, dict[str, int]]) -> str:
     )
 
 
+def savings(figures: dict[str, Any]) -> str:
+    cache = f"{dollars(figures['cache_saved_usd'])} by the cache (hits: {figures['cache_hits']:,})"
+    return f"{dollars(figures['cascade_saved_usd'])} by the cascade, {cache}"
+
+
 def when(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M:%S")

@@ -105,6 +105,7 @@ def of_receipt(receipt: Receipt) -> Attributes:
             "hintgate.baseline_usd": receipt.baseline_usd,
             "hintgate.estimated": receipt.estimated or None,
             "hintgate.plan": receipt.plan,
+            "hintgate.cached_from": receipt.cached_from,
             "hintgate.hint.decision": receipt.hint_decision,
         }
     )

@@ -8,7 +8,7 @@ from serve_app.core.standing import STATES, Standing
 from serve_app.ledger.records import Record, RequestRecord
 
 _COUNTERS = {
-    "requests": ("Requests that reached a model.", ("kind", "outcome")),
+    "requests": ("Requests that reached a model or the cache.", ("kind", "outcome")),
     "rejections": ("Requests refused before any model call.", ("code",)),
     "attempts": ("Model calls.", ("model", "stage", "result")),
     # Not `endpoint`, which the Prometheus operator sets on every series.
@@ -18,6 +18,7 @@ _COUNTERS = {
     "tokens": ("Tokens of served requests.", ("model", "direction")),
     "cost_usd": ("Spend.", ("kind", "key", "purpose")),
     "baseline_usd": ("What the strong model alone would have cost.", ("kind",)),
+    "cache_saved_usd": ("The part of the baseline that the response cache answered.", ("kind",)),
     "side_runs_skipped": ("Shadows and audits dropped at their limit.", ("kind",)),
     "stage_losses": ("Calls that found no replica, or lost theirs.", ("stage",)),
 }
@@ -68,6 +69,8 @@ class Metrics:
         self.count("requests", kind, receipt.outcome)
         self.count("cost_usd", kind, record.key_name, "served", amount=receipt.cost_usd)
         self.count("baseline_usd", kind, amount=receipt.baseline_usd)
+        if receipt.outcome == "cached":
+            self.count("cache_saved_usd", kind, amount=receipt.baseline_usd)
         for attempt in receipt.attempts:
             result = "refused" if attempt.gate else "error" if attempt.error else "ok"
             self.count("attempts", attempt.model, attempt.stage, result)

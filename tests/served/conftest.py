@@ -84,6 +84,7 @@ def main_args(provider):
         **{name: {"cheap": name} for name in ("narrow", "slow", "dying", "impatient")},
         "forced": {"mode": "strong"},
         "switched": {},
+        "cached": {"cache": {"ttl_s": 600}},
         "never": {"degrade": "never"},
         "always": {"degrade": "always"},
         "unchecked": {"gates": [{"schema": False}]},

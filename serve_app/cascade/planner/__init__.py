@@ -10,6 +10,7 @@ from serve_app.cascade.planner.escalation import (
 from serve_app.cascade.planner.fallback import fallbacks
 from serve_app.cascade.planner.openings import opening, streams_cheap_live
 from serve_app.cascade.planner.pool import next_opinion, unasked, weigh_opinions
+from serve_app.cascade.planner.reuse import is_worth_keeping, may_give_again
 from serve_app.cascade.planner.sampling import is_to_be_compared
 from serve_app.cascade.planner.situation import Plan, Situation
 
@@ -21,7 +22,9 @@ __all__ = [
     "after_outage",
     "fallbacks",
     "is_to_be_compared",
+    "is_worth_keeping",
     "may_finish",
+    "may_give_again",
     "next_opinion",
     "opening",
     "settles_for",

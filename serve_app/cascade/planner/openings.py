@@ -112,6 +112,11 @@ def opening(situation: Situation) -> Plan:
     return plan
 
 
+def is_kept_from_cheap_answers(situation: Situation) -> bool:
+    """By a person's word or the kind's standing, whatever the request holds."""
+    return any(rule(situation) for rule in (_forced_by_a_person, _in_shadow, _not_proven))
+
+
 def streams_cheap_live(situation: Situation) -> bool:
     """Whether the cheap answer may start reaching the caller before the gates have seen all of it."""
     settings, chain, request = situation.policy.settings, situation.policy.chain, situation.request
