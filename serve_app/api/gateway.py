@@ -36,6 +36,7 @@ from serve_app.cascade.stages import Question, StageLostError, Stages
 from serve_app.config.settings import Settings
 from serve_app.core.errors import ApiError, log_crash
 from serve_app.core.origin import Origin
+from serve_app.core.request import Json
 from serve_app.core.request import Request as ModelRequest
 from serve_app.dialects import embeddings
 from serve_app.dialects.base import Dialect
@@ -52,6 +53,7 @@ Handler = Callable[[Request, Responder], Awaitable[None]]
 
 _COUNT_TOKENS = "/v1/messages/count_tokens"
 _EMBEDDINGS = f"/v1{embeddings.PATH}"
+_AZURE_DEPLOYMENT = "/openai/deployments/{deployment:path}"
 _propagator = TraceContextTextMapPropagator()
 
 
@@ -107,6 +109,9 @@ class Gateway:
         routes: list[tuple[str | None, str, Dialect, Handler]] = [
             *(("POST", f"/v1{d.path}", d, partial(self._complete, d)) for d in (CHAT, RESPONSES, MESSAGES)),
             ("POST", _EMBEDDINGS, CHAT, self._embed),
+            ("POST", f"{_AZURE_DEPLOYMENT}{CHAT.path}", CHAT, partial(self._complete, CHAT)),
+            ("POST", f"{_AZURE_DEPLOYMENT}{embeddings.PATH}", CHAT, self._embed),
+            ("POST", f"/openai{RESPONSES.path}", RESPONSES, partial(self._complete, RESPONSES)),
             ("POST", _COUNT_TOKENS, MESSAGES, self._count_tokens),
             ("POST", "/v1/bucket", CHAT, self._bucket),
             ("POST", "/v1/feedback", CHAT, self._feedback),
@@ -163,8 +168,8 @@ class Gateway:
                 await self._completions.answer(key, origin, request, responder)
 
     async def _read(self, dialect: Dialect, http: Request, key: Key, slot: Slot) -> ModelRequest:
-        request = read_request(dialect, await slot.read(http), slot.size)
-        request = with_headers(request, http.headers.items(), http.scope["query_string"].decode("latin-1"))
+        body, query = await _body(http, slot), http.scope["query_string"].decode("latin-1")
+        request = with_headers(read_request(dialect, body, slot.size), http.headers.items(), query)
         return self._stored_ids.opened(key, request)
 
     async def _embed(self, http: Request, responder: Responder) -> None:
@@ -172,7 +177,7 @@ class Gateway:
         await self._accounts.take_turn(key)
         with self.admission.admit(key.name) as slot, self._root_span(http, responder, _EMBEDDINGS) as span:
             span.set_attribute("hintgate.key", key.name)
-            request = embeddings.read_request(await slot.read(http), slot.size)
+            request = embeddings.read_request(await _body(http, slot), slot.size)
             request = with_headers(request, http.headers.items(), "")
             origin = _origin_of(request, http, span)
             async with self._reply_room.holding(request.reply_size):
@@ -242,6 +247,12 @@ class Gateway:
         finally:
             context.detach(attached)
             span.end()
+
+
+async def _body(http: Request, slot: Slot) -> Json:
+    """On Azure's routes, the path names the model."""
+    body = await slot.read(http)
+    return body | {"model": name} if (name := http.path_params.get("deployment")) else body
 
 
 def _origin_of(request: ModelRequest, http: Request, span: trace.Span) -> Origin:

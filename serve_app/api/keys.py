@@ -37,8 +37,9 @@ def _presented(headers: Mapping[str, str], *, browser: bool) -> list[str]:
             return [base64.b64decode(credentials).partition(b":")[2].decode(errors="replace")]
         except (binascii.Error, ValueError):
             return []
-    # Anthropic's SDK sends both if it finds both in its environment.
-    return [headers.get("x-api-key", ""), credentials if scheme.lower() == "bearer" else ""]
+    # Anthropic's SDK sends both if it finds both in its environment. `api-key` is Azure's.
+    bearer = credentials if scheme.lower() == "bearer" else ""
+    return [headers.get("x-api-key", ""), bearer, headers.get("api-key", "")]
 
 
 def _refused(problem: str) -> ApiError:

@@ -41,6 +41,9 @@ class Quirks(BaseModel):
     """Fields that are never sent. An inner one is named by its path, such as `messages.reasoning`."""
     refused_betas: tuple[str, ...] = ()
     """How the names begin of the `anthropic-beta` values that are never sent."""
+    known_betas: tuple[str, ...] = ("",)
+    """How the names begin of the only ones that are sent."""
+    renamed_betas: dict[str, str] = {}
     refused_while_thinking: tuple[str, ...] = ()
     context_tokens: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
@@ -79,6 +82,8 @@ class Quirks(BaseModel):
     """Whether Anthropic's `cache_control` marks may be left in a chat request."""
     stream_usage: bool = True
     """Whether it takes `stream_options.include_usage`."""
+    streams_tools: bool = True
+    """Whether Bedrock streams its answer when tools are offered. If not, it is fetched whole."""
     key_header: str = "authorization"
 
     def for_translation(self) -> Self:

@@ -67,7 +67,11 @@ Variable = Annotated[
 Url = Annotated[str, _like(r"https?://[^/@\s]+(/\S*)?", "an http:// or https:// address, with no password")]
 Digest = Annotated[str, _like(r"[0-9a-fA-F]{64}", "64 hexadecimal digits")]
 Region = Annotated[str, _like(r"[a-z][a-z0-9-]{1,39}", "a region's name, such as us-east-1 or europe-west4")]
-Project = Annotated[str, _like(r"[a-z0-9][a-z0-9.:-]{0,99}", "a Google Cloud project's id or number")]
+Project = Annotated[
+    str,
+    Field(coerce_numbers_to_str=True),
+    _like(r"[a-z0-9][a-z0-9.:-]{0,99}", "a Google Cloud project's id or number"),
+]
 Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0)]
 
@@ -103,7 +107,7 @@ class ModelSettings(Section):
     api_key_env: Variable | None = None
     sign_in: Literal["azure"] | None = None
     region: Region | None = None
-    project: Project | None = Field(default=None, coerce_numbers_to_str=True)
+    project: Project | None = None
     server: Server | None = None
     base_model: str | None = None
     price: Price | None = None

@@ -12,6 +12,21 @@ from serve_app.core.errors import UserError, needs_extra
 from serve_app.ledger.location import locate
 from serve_app.providers.model import Model
 
+# The extra that a setting's value needs, and a module of it.
+_EXTRAS = {
+    "embedded": ("local", "mistralrs"),
+    "bedrock": ("bedrock", "botocore"),
+    "vertex": ("vertex", "google.auth"),
+    "azure": ("azure", "azure.identity"),
+}
+
+
+def _is_installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except ModuleNotFoundError:  # Its parent is missing too.
+        return False
+
 
 def _secret_problems(settings: Settings) -> Iterator[str]:
     needed = {f"{path}.api_key_env": model.key_variable for path, model in settings.places()}
@@ -34,8 +49,9 @@ def _model_problems(settings: Settings) -> Iterator[str]:
             Model(path, model, path=path)
         except UserError as error:
             yield str(error)
-        if model.api == "embedded" and not find_spec("mistralrs"):
-            yield f"{path}.api: `embedded` {needs_extra('local')}"
+        for setting, value in (("api", model.api), ("sign_in", model.sign_in)):
+            if value in _EXTRAS and not _is_installed(_EXTRAS[value][1]):
+                yield f"{path}.{setting}: `{value}` {needs_extra(_EXTRAS[value][0])}"
         if model.pairs and not Path(model.pairs).is_file():
             yield f"{path}.pairs: no such file: {model.pairs}"
 

@@ -63,6 +63,8 @@ def _session(request: Request, headers: dict[str, str]) -> str | None:
 def with_headers(request: Request, headers: list[tuple[str, str]], query: str) -> Request:
     """Header names are in lower case."""
     if query:
-        query = urlencode([pair for pair in parse_qsl(query, True) if not _WITHHELD.search(pair[0])])
+        # An Azure client's `api-version` is meant for the gateway's own route.
+        pairs = (pair for pair in parse_qsl(query, True) if pair[0] != "api-version")
+        query = urlencode([pair for pair in pairs if not _WITHHELD.search(pair[0])])
     passed, session = _for_the_provider(request, headers), _session(request, dict(headers))
     return replace(request, headers=passed, query=query, session=session)

@@ -12,9 +12,12 @@ from serve_app.dialects.embeddings import Envelope
 from serve_app.providers.fitting import Fitted
 from serve_app.providers.model import Model
 
-# The provider for each `api`. By name, which keeps unused libraries out of each replica's memory.
+# The provider for each `sign_in`, or else `api`. By name, so that unused libraries stay out of memory.
 KINDS = {
     **dict.fromkeys(("openai", "openai_responses", "anthropic"), "serve_app.providers.http:HttpProvider"),
+    "azure": "serve_app.providers.clouds.azure:AzureProvider",
+    "bedrock": "serve_app.providers.clouds.bedrock:BedrockProvider",
+    "vertex": "serve_app.providers.clouds.vertex:VertexProvider",
     "embedded": "serve_app.providers.embedded:EmbeddedProvider",
     "recorded": "serve_app.providers.recorded:RecordedProvider",
 }
@@ -54,5 +57,5 @@ class Provider(ABC):
 
 
 def provider_for(model: Model) -> Provider:
-    kind: type[Provider] = resolve_name(KINDS[model.settings.api])
+    kind: type[Provider] = resolve_name(KINDS[model.settings.sign_in or model.settings.api])
     return kind(model)

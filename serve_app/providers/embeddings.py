@@ -28,7 +28,9 @@ async def embed(provider: Provider, call: Call) -> Reply:
     if settings.api not in _APIS:
         message = f"`{model.name}` has `api: {settings.api}`, and embeddings need `api: openai`."
         raise ApiError(400, "unsupported_parameter", message, param="model")
-    request = Fitted("chat", settings.params | call.body | {"model": settings.model}, (), None)
+    request = Fitted(
+        "chat", settings.params | call.body | {"model": settings.model}, (), None, provider.model.quirks
+    )
     async with asyncio.timeout(settings.timeout_s):
         raw, envelope = await provider.embed(call, request)
     if not envelope.data:

@@ -35,6 +35,13 @@ UNREACHABLE = Failure("unavailable", 502, "unreachable", "The model cannot be re
 BROKEN_OFF = Failure(
     "unavailable", 502, "broken_off", "The model's reply broke off.", billed=True, temporary=True
 )
+NOT_SIGNED_IN = Failure(
+    "unavailable",
+    502,
+    "provider_sign_in",
+    "The gateway could not get credentials for the provider.",
+    temporary=True,
+)
 UNREADABLE = Failure("unavailable", 502, "unreadable", "The model's reply could not be read.", billed=True)
 TOO_MANY_VECTORS = Failure(
     "caller",

@@ -16,6 +16,7 @@ from serve_app.core.request import Json
 from serve_app.dialects import embeddings, sse
 from serve_app.dialects.reading import DIALECTS
 from serve_app.providers import failures
+from serve_app.providers.addresses import usual_address
 from serve_app.providers.base import Piece, Provider
 from serve_app.providers.fitting import Fitted
 from serve_app.providers.model import Model
@@ -29,12 +30,11 @@ _MAX_VECTOR_BYTES = 192 * 2**20
 
 
 def _base_url(model: Model) -> httpx.URL:
-    anthropic = model.settings.api == "anthropic"
-    default = "https://api.anthropic.com" if anthropic else "https://api.openai.com/v1"
-    url = httpx.URL(model.settings.base_url or default)
+    url = httpx.URL(model.settings.base_url or usual_address(model.settings))
     path = url.path.rstrip("/")
     # Anthropic's SDK takes its base URL without the version, and OpenAI's with it.
-    return url.copy_with(path=f"{path}/v1" if anthropic and not path.endswith("/v1") else path or "/")
+    lacks_version = model.settings.api in ("anthropic", "vertex") and not path.endswith(("/v1", "/v1beta1"))
+    return url.copy_with(path=f"{path}/v1" if lacks_version else path or "/")
 
 
 def _transport(url: httpx.URL) -> httpx.AsyncBaseTransport:
@@ -53,12 +53,18 @@ def _network_errors() -> Iterator[None]:
         raise ProviderError(failures.UNREACHABLE if never_sent else failures.BROKEN_OFF) from None
 
 
+def anthropic_version(call: Call, clouds_name: str) -> str:
+    """For a cloud, which has its own name for the first version, and takes later ones by Anthropic's."""
+    asked = call.headers.get("anthropic-version", _ANTHROPIC_VERSION)
+    return clouds_name if asked == _ANTHROPIC_VERSION else asked
+
+
 def _is_error(event: Json) -> bool:
     return bool(event.get("error")) or event.get("type") in ("error", "response.failed")
 
 
 class HttpProvider(Provider):
-    """A host with its own addresses, signing or framing overrides `http_request` and `payloads`."""
+    """A host with its own addresses, signing or framing overrides `http_request`, `sign` or `payloads`."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -66,11 +72,12 @@ class HttpProvider(Provider):
         self._urls: dict[str, httpx.URL] = {}
         # The transport alone: a client's cookies, redirects and auth flows cost time and do nothing here.
         self._transport = _transport(self._base_url)
-        self._key = os.environ.get(model.settings.key_variable or "", "").strip()
+        self.secret = os.environ.get(model.settings.key_variable or "", "").strip()
+        """The key or latest token, which is blanked in errors."""
         headers = {"content-type": "application/json", "user-agent": "hintgate"}
-        if self._key:
+        if self.secret:
             name = model.quirks.key_header
-            headers[name] = f"Bearer {self._key}" if name == "authorization" else self._key
+            headers[name] = f"Bearer {self.secret}" if name == "authorization" else self.secret
         if model.settings.api == "anthropic":
             headers["anthropic-version"] = _ANTHROPIC_VERSION
         self._headers = headers
@@ -78,27 +85,35 @@ class HttpProvider(Provider):
     async def close(self) -> None:
         await self._transport.aclose()
 
-    def _url(self, path: str) -> httpx.URL:
+    def url(self, path: str) -> httpx.URL:
         if path not in self._urls:
             self._urls[path] = self._base_url.copy_with(path=self._base_url.path.rstrip("/") + path)
         return self._urls[path]
 
     async def http_request(self, call: Call, request: Fitted) -> httpx.Request:
         path = embeddings.PATH if call.embeds else DIALECTS[request.dialect].path
-        url = self._url(path + ("/count_tokens" if call.counts_only else ""))
+        url = self.url(path + ("/count_tokens" if call.counts_only else ""))
         callers = dict(call.headers) if request.dialect == call.dialect else {}
         callers.pop("anthropic-beta", None)
         if betas := request.betas(call.headers.get("anthropic-beta", "")):
             callers["anthropic-beta"] = betas
         if call.query and request.dialect == call.dialect:
             url = url.copy_with(params=httpx.QueryParams(call.query).merge(url.params))
-        headers, content = self._headers | callers, msgspec.json.encode(request.body)
-        return httpx.Request("POST", url, headers=headers, content=content, extensions=_TIMEOUTS)
+        return self.post(url, request.body, callers)
+
+    def post(self, url: httpx.URL, body: Json, headers: dict[str, str]) -> httpx.Request:
+        content = msgspec.json.encode(body)
+        return httpx.Request(
+            "POST", url, headers=self._headers | headers, content=content, extensions=_TIMEOUTS
+        )
+
+    async def sign(self, request: httpx.Request) -> None:
+        """Adds credentials that change. A key is among the headers already."""
 
     async def payloads(self, response: httpx.Response) -> AsyncIterator[list[bytes]]:
         """For each read of a stream, the JSON of the events that it completes."""
         decoder = sse.EventDecoder()
-        async for received in _bounded(response):
+        async for received in bounded(response):
             yield decoder.feed(received)
         yield decoder.close()
 
@@ -108,37 +123,38 @@ class HttpProvider(Provider):
                 async for payloads in self.payloads(response):
                     yield self._piece_of(payloads, response)
             else:
-                yield Piece(whole=await self._read_whole(response))
+                yield Piece(whole=await self.read_whole(response))
 
     async def count_tokens(self, call: Call, request: Fitted) -> Json | None:
         async with self._send(call, request) as response:
-            return await self._read_whole(response)
+            return await self.read_whole(response)
 
     async def embed(self, call: Call, request: Fitted) -> tuple[bytes, embeddings.Envelope]:
         async with self._send(call, request) as response:
-            pieces = _bounded(response, _MAX_VECTOR_BYTES, failures.TOO_MANY_VECTORS)
+            pieces = bounded(response, _MAX_VECTOR_BYTES, failures.TOO_MANY_VECTORS)
             raw = b"".join([received async for received in pieces])
             if response.status_code == 200 and not (envelope := embeddings.read_envelope(raw)).error:
                 return raw, envelope
-            raise self._error(response, raw)
+            raise self.error(response.status_code, raw, response.headers)
 
     @asynccontextmanager
     async def _send(self, call: Call, request: Fitted) -> AsyncIterator[httpx.Response]:
+        await self.sign(outgoing := await self.http_request(call, request))
         with _network_errors():
-            response = await self._transport.handle_async_request(await self.http_request(call, request))
+            response = await self._transport.handle_async_request(outgoing)
             try:
                 response.headers.encoding = "latin-1"
                 yield response
             finally:
                 await response.aclose()
 
-    async def _read_whole(self, response: httpx.Response) -> Json:
-        raw = b"".join([received async for received in _bounded(response)])
+    async def read_whole(self, response: httpx.Response) -> Json:
+        raw = b"".join([received async for received in bounded(response)])
         if response.status_code == 200:
             reply: Json = msgspec.json.decode(raw)
             if not reply.get("error"):
                 return reply
-        raise self._error(response, raw)
+        raise self.error(response.status_code, raw, response.headers)
 
     def _piece_of(self, payloads: list[bytes], response: httpx.Response) -> Piece:
         piece = Piece()
@@ -148,20 +164,20 @@ class HttpProvider(Provider):
                 continue
             piece.events.append(event := msgspec.json.decode(data))
             if _is_error(event):
-                piece.error = self._error(response, data)
+                piece.error = self.error(response.status_code, data, response.headers)
                 break
         return piece
 
-    def _error(self, response: httpx.Response, raw: bytes) -> ProviderError:
+    def error(self, status: int, raw: bytes, headers: httpx.Headers) -> ProviderError:
         body: Any
         try:
-            body = msgspec.json.decode(raw.replace(self._key.encode(), b"***") if self._key else raw)
+            body = msgspec.json.decode(raw.replace(self.secret.encode(), b"***") if self.secret else raw)
         except ValueError:
             body = None
-        return ProviderError(failures.classify(response.status_code, body, response.headers))
+        return ProviderError(failures.classify(status, body, headers))
 
 
-async def _bounded(
+async def bounded(
     response: httpx.Response, most_bytes: int = _MAX_REPLY_BYTES, failure: Failure = failures.UNREADABLE
 ) -> AsyncIterator[bytes]:
     size = 0

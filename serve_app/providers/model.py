@@ -77,7 +77,7 @@ class Model:
         self.dialect: DialectName = "messages" if is_clouds_claude else _DIALECTS.get(first.api, "chat")
         self.quirks = quirks_of(self.server, self.known_as, first.quirks)
         try:
-            self.prices = Prices(self.known_as, self.server, first.price, first.base_url)
+            self.prices = Prices(self.known_as, self.server, first.price, first.base_url, first.region)
         except LookupError:
             raise UserError(
                 f"{self.path}.price: no price is known for `{self.known_as}`; "

@@ -19,6 +19,9 @@ _SELF_HOSTED = ("ollama", "vllm", "llama.cpp", "embedded")
 _CLOSED_MODELS = re.compile(r"(^|[/.])(gpt-\d|o\d|claude|gemini)", re.IGNORECASE)
 # Anthropic's surcharge for US-only inference, which genai-prices leaves out.
 _US_ONLY_FACTOR = 1.1
+# Vertex's surcharge outside the region `global`, which it also leaves out.
+_REGIONAL_FACTOR = 1.1
+_DEARER_IN_A_REGION = re.compile(r"claude-[a-z]+-(4-[5-9]|[5-9])|gemini-(3\.1-flash|3\.[5-9]|[4-9])")
 _RELOAD_S = 60
 
 
@@ -62,6 +65,7 @@ class _Listing:
         _, self._model = get_snapshot().find_provider_model(model.lower(), None, provider, url)
         self._steps: dict[tuple[Any, Any], list[tuple[int, Rates]]] = {}
         self._loaded_at = 0.0
+        self.factor = 1.0
 
     def rates(self, input_tokens: int, tier: str | None, speed: str | None) -> Rates:
         # Prices change with the date, and some with the hour.
@@ -84,7 +88,8 @@ class _Listing:
         loaded = []
         for start in sorted(starts, reverse=True):
             at_start = {n: float([p for s, p in steps if s <= start][-1]) for n, steps in schedules.items()}
-            loaded.append((start, Rates.of(Price(**{"input": 0, "output": 0, **at_start}))))
+            charged = {name: price * self.factor for name, price in at_start.items()}
+            loaded.append((start, Rates.of(Price(**{"input": 0, "output": 0, **charged}))))
         return loaded
 
 
@@ -101,12 +106,20 @@ def _listing(model: str, server: Server | None, base_url: str | None) -> _Listin
 
 class Prices:
     def __init__(
-        self, model: str, server: Server | None, configured: Price | None, base_url: str | None = None
+        self,
+        model: str,
+        server: Server | None,
+        configured: Price | None,
+        base_url: str | None = None,
+        region: str | None = None,
     ) -> None:
         """Raises LookupError if the price is neither configured nor listed."""
         if configured is None and server in _SELF_HOSTED:
             raise LookupError(model)
         self._source = _listing(model, server, base_url) if configured is None else Rates.of(configured)
+        is_regional = server == "vertex" and region != "global" and _DEARER_IN_A_REGION.search(model)
+        if is_regional and isinstance(self._source, _Listing):
+            self._source.factor = _REGIONAL_FACTOR
         is_unknown_host = server is None and base_url is not None
         self.are_guessed = configured is None and is_unknown_host and not _CLOSED_MODELS.search(model)
         """Whether its host may charge quite another price, so that every cost is an estimate."""

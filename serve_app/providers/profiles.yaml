@@ -146,3 +146,54 @@
   model: 'qwen3(?!.*(instruct|coder|thinking))|gemini-2\.5-flash|claude-(opus|sonnet)-5$'
   thinking_off: {reasoning: {effort: none}}
 - {server: [openrouter], many_choices: false, prefill: false}
+
+# Clouds. Claude and Gemini there also match the rows of their makers' servers.
+- server: [bedrock, vertex]
+  model: 'claude'
+  key_header: authorization
+  # One beta that they do not know fails the request.
+  known_betas:
+    [compact-, computer-use-, context-1m-, context-management-, dangerous-tool-use-, interleaved-thinking-,
+     thinking-binding-controls-, thinking-display-updates-, tool-search-tool-, effort-, fine-grained-tool-streaming-,
+     mid-conversation-output-config-, mid-conversation-tool-changes-]
+  renamed_betas: {advanced-tool-use-2025-11-20: tool-search-tool-2025-10-19}
+  refused:
+    [service_tier, speed, system.cache_control.scope, tools.cache_control.scope, messages.content.cache_control.scope]
+- {server: [bedrock], model: 'claude', refused: [cache_control, tools.eager_input_streaming]}
+- server: [vertex]
+  model: 'claude'
+  known_betas:
+    [compact-, computer-use-, context-1m-, context-management-, dangerous-tool-use-, interleaved-thinking-,
+     thinking-binding-controls-, thinking-display-updates-, tool-search-tool-, inline-tools-, per-turn-control-,
+     web-search-]
+- server: [bedrock, vertex]
+  model: '^(?!.*(claude|gemini))'
+  cap_field: max_tokens
+  cache_control: false
+  custom_tools: false
+  developer_role: false
+  many_choices: false
+  system_turns: first
+  tool_result_images: false
+  refused:
+    [store, metadata, user, service_tier, prompt_cache_key, prompt_cache_options, prompt_cache_retention,
+     safety_identifier, verbosity, prediction, client_metadata]
+- {server: [vertex], model: 'mistral|codestral', stream_usage: false, refused: [seed]}
+# Converse
+- server: [bedrock]
+  model: '^(?!.*claude)'
+  forced_tool_choice: false
+  json_schema: false
+  max_call_id_chars: 64
+  max_stops: 4
+  stream_usage: false
+  refused: [seed, frequency_penalty, presence_penalty, parallel_tool_calls, top_k, tools.function.strict]
+- {server: [bedrock], model: '^(?!.*(claude|gpt-))', thinks: false, thinking_off: {}, refused: [reasoning_effort]}
+- {server: [bedrock], model: 'deepseek\.r1|-thinking', thinks: true, thinking_off: null}
+- {server: [bedrock], model: '^(?!.*(claude|nova|mistral))', refused: [stop]}
+- {server: [bedrock], model: 'nova', forced_tool_choice: true}
+- {server: [bedrock], model: 'nova-(micro|lite|pro)', max_output_tokens: 10000}
+- {server: [bedrock], model: 'nova-micro|llama3-[13]', vision: false}
+- {server: [bedrock], model: 'llama|mistral', streams_tools: false}
+- {server: [bedrock], model: 'llama3', max_output_tokens: 4096}
+- {server: [bedrock], model: 'llama4', max_output_tokens: 8192}

@@ -39,12 +39,17 @@ class Fitted:
     """The names of what was left out, or changed in meaning."""
     translator: ReplyTranslator | None
     """None if the provider's reply is the caller's as it stands."""
-    refused_betas: tuple[str, ...] = ()
+    quirks: Quirks
 
     def betas(self, header: str) -> str:
         """The caller's `anthropic-beta` header, as this model may get it."""
-        asked = header.split(",") if self.dialect == "messages" else []
-        return ",".join(beta for beta in asked if not beta.strip().startswith(self.refused_betas))
+        asked, quirks = header.split(",") if self.dialect == "messages" else [], self.quirks
+        named = dict.fromkeys(quirks.renamed_betas.get(beta, beta) for beta in map(str.strip, asked))
+        return ",".join(
+            beta
+            for beta in named
+            if beta.startswith(quirks.known_betas) and not beta.startswith(quirks.refused_betas)
+        )
 
 
 def _dialect_for(model: Model, call: Call) -> DialectName:
@@ -110,7 +115,7 @@ def fit(model: Model, call: Call, *, keeps_reasoning: bool = True) -> Fitted:
     translator = None
     if is_translated or stops:
         translator = ReplyTranslator(dialect, call.dialect, call.body, toolbox, stops, call.input_tokens)
-    return Fitted(dialect, request.body, changes.names(), translator, quirks.refused_betas)
+    return Fitted(dialect, request.body, changes.names(), translator, quirks)
 
 
 def takes_many_choices(model: Model, call: Call) -> bool:
