@@ -236,3 +236,10 @@ def test_the_benchmarks_workloads_get_all_their_vectors(provider, tmp_path):
             replies = [gateway.post(load.path, json=load.bodies[0]) for load in loads]
     assert [len(reply.body["data"]) for reply in replies] == [1, 2000]
     assert replies[1].receipt["cost_usd"] == pytest.approx(200_000 * 0.02 / 1e6)
+
+
+def test_azures_client_names_the_model_in_the_path(gateway, embedder):
+    with openai.AzureOpenAI(
+        azure_endpoint=gateway.url, azure_deployment="vectors", api_key=KEY, api_version="2024-10-21"
+    ) as sdk:
+        assert sdk.embeddings.create(model="ignored", input="Hello").data[0].embedding == VECTOR
