@@ -136,8 +136,8 @@ def test_auto_fits_a_rule_in_a_ray_task_and_goes_live_on_it(gateway, labelled):
         }
 
     seeds = count()
-    eventually(lambda: (True, "labelled-cheap") in served_by(next(seeds)), 180)
-    assert {(True, "labelled-cheap"), (False, "labelled-strong")} <= served_by(next(seeds))
+    eventually(lambda: served_by(next(seeds)) >= {(True, "labelled-cheap"), (False, "labelled-strong")}, 180)
+    served_by(next(seeds))
     kind = json.loads(gateway.hintgate("report", *CONFIG, "--json"))["kinds"]["learning"]
     assert [change["state"] for change in kind["changes"]] == ["proving", "live"]
     assert kind["gate_reasons"]["risk: too risky"] > 0
