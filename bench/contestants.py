@@ -62,6 +62,7 @@ def hintgate(provider_url: str, ledger_url: str | None = None, /, **variables: s
     args["kinds"]["default"]["mode"] = "cascade"
     # The cheap model always fails for these two, so a planner that learned would stop asking it.
     args["kinds"] |= {
+        "proven": {"mode": "auto"},
         "plain": {"learn": False, "hint": {"enabled": False}},
         "hinted": {"learn": False, "hint": {"rescue_prior": 0.9, "expected_output_tokens": 2000}},
     }

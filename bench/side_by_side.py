@@ -17,7 +17,7 @@ import psutil
 
 from bench import clients, contestants
 from bench.clients import Figures
-from bench.gateway import Gateway, family, memory_mb
+from bench.gateway import Gateway, eventually, family, memory_mb
 from bench.instant_provider import STREAM_CHUNKS
 from bench.workloads import Workload, workloads
 from serve_app.config.serve_file import DEPLOYMENTS
@@ -30,6 +30,7 @@ _FIRST_TOKEN, _IN_FLIGHT = "first token", "in flight"
 _MEMORY = "memory"
 _IDLE, _AFTER, _RESTED = "idle", "right after the last row", "100 s later"
 _UNDER_LOAD = {"after 15 s of the 12 KB load": 15, "after 45 s more": 45}
+_LIVE = "a live kind"
 _WORKER_COUNTS = (1, 2, 3)
 
 
@@ -101,6 +102,20 @@ def _alternate(ours: _Side, theirs: _Side, loads: dict[str, Workload], options: 
         for _ in range(options.rounds if name in options.only else 0):
             theirs.results[name].append(run_theirs(name, measure))
             ours.results[name].append(ours.run(measure))
+
+
+def _prove(gateway: Gateway, workload: Workload) -> None:
+    """Sends new prompts until the kind is live, and has stopped comparing every request."""
+    fresh = Workload(
+        [workload.bodies[0] | {"messages": [{"role": "user", "content": "Invoice @N@"}]}], connections=4
+    )
+
+    def has_settled() -> bool:
+        clients.closed_loop(gateway.url, fresh, 2)
+        report = json.loads(gateway.hintgate("report", "--config", "config.yaml", "--json"))
+        return bool((kind := report["kinds"]["proven"])["state"] == "live" and kind["compared_share"] < 1)
+
+    eventually(has_settled, 120)
 
 
 def _cpu_us_a_request(gateway: Gateway, workload: Workload, seconds: int) -> dict[str, int]:
@@ -179,6 +194,8 @@ def main() -> None:
             (theirs := _Side(*started)).settle_in(loads[_MAIN], options.only)
             with contestants.hintgate(provider_url) as gateway:
                 (ours := _Side(gateway.url, gateway.process)).settle_in(loads[_MAIN], options.only)
+                if _LIVE in options.only:
+                    _prove(gateway, loads[_LIVE])
                 _alternate(ours, theirs, loads, options)
                 cpu_us = _cpu_us_a_request(gateway, loads[_MAIN], options.seconds)
                 ours.fill_and_rest(loads[_MAIN], options.only)

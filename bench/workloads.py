@@ -123,6 +123,7 @@ def workloads(seed: int) -> dict[str, Workload]:
         "500-chunk streams": Workload([chat(text(500), stream=True)], connections=8),
         "/v1/responses": Workload(responses, path="/v1/responses", ours_only=True),
         "/v1/messages": Workload(messages, path="/v1/messages", ours_only=True),
+        "a live kind": Workload([body | {"model": "auto/proven"} for body in usual], ours_only=True),
         "1 MB, 200 turns": Workload([agent], connections=8, path="/v1/messages"),
         "embeddings of 1 input": Workload([embeddings(text(400))], path=_EMBEDDINGS),
         "embeddings of 2,000 inputs": Workload(
