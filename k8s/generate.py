@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
+from serve_app.config.fields import merged
 from serve_app.config.serve_file import application_in, read_yaml, settings_in
-from serve_app.config.settings import merged
 from serve_app.core.errors import UserError
 
 FOLDER = Path(__file__).parent

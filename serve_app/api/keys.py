@@ -9,7 +9,8 @@ from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from serve_app.config.settings import KeyRights, Settings
+from serve_app.config.keys import KeyRights
+from serve_app.config.settings import Settings
 from serve_app.core.errors import ApiError
 from serve_app.ledger.keys.changes import SECRET_PREFIX, Change, digest
 from serve_app.ledger.keys.following import KeyCopy

@@ -9,7 +9,8 @@ import msgspec
 
 from gates.agreement import Sampling
 from gates.empty_or_hedged import EmptyOrHedged
-from serve_app.config.settings import KindSettings, Settings
+from serve_app.config.kinds import KindSettings
+from serve_app.config.settings import Settings
 from serve_app.core.errors import UserError
 from serve_app.core.rule import model_in
 from serve_app.providers.model import Model

@@ -12,7 +12,7 @@ from gates.reading.features.likeness import likeness
 from gates.risk import DIFFICULTY
 from gates.running.chain import Judgement, Subject, without_thinking
 from serve_app.cascade.difficulty import Difficulty, score, shipped_weights
-from serve_app.config.settings import KindSettings
+from serve_app.config.kinds import KindSettings
 from serve_app.core.answer import OnProgress
 from serve_app.core.call import Call, Reply
 from serve_app.core.errors import UserError

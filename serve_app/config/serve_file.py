@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from serve_app.config.settings import Settings, describe
+from serve_app.config.fields import describe
+from serve_app.config.settings import Settings
 from serve_app.config.slips import booleans_as_numbers, pasted_characters
 from serve_app.config.yaml_file import read_yaml as read_yaml
 from serve_app.core.errors import UserError

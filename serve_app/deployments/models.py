@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from opentelemetry.context import Context
 from opentelemetry.trace import SpanKind, StatusCode
 
-from serve_app.config.settings import ModelSettings
+from serve_app.config.models import ModelSettings
 from serve_app.core.answer import OnProgress
 from serve_app.core.call import Call, Reply
 from serve_app.deployments.stage_server import StageServer

@@ -12,8 +12,9 @@ import msgspec
 from serve_app.cascade.planner.costs import Costs
 from serve_app.cascade.planner.hint_rules import forms_for
 from serve_app.cascade.policy import policy_of
+from serve_app.config.kinds import HintSettings
+from serve_app.config.models import Price
 from serve_app.config.serve_file import load
-from serve_app.config.settings import HintSettings, Price
 from serve_app.core.call import HintChoice
 from serve_app.core.errors import UserError
 from serve_app.core.usage import CacheShare, Usage

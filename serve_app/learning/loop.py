@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from serve_app.config.settings import KindSettings
+from serve_app.config.kinds import KindSettings
 from serve_app.core.loss import Loss
 from serve_app.core.standing import Example, Fit, Showing, Spend, Standing, State, Trial
 from serve_app.learning import controls, outlook

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple, Self
 
-from serve_app.config.settings import KindSettings
+from serve_app.config.kinds import KindSettings
 from serve_app.core.loss import Loss
 
 _USUAL_QUALITY = 0.98

@@ -14,8 +14,9 @@ import msgspec
 import yaml
 
 from serve_app.cascade.policy import Policy, models_of, policy_of
+from serve_app.config.fields import merged
+from serve_app.config.kinds import DEFAULT_GATES, MOST_CHEAP_ANSWERS
 from serve_app.config.serve_file import application_in, read_yaml, settings_in, weight_holders, with_weights
-from serve_app.config.settings import DEFAULT_GATES, MOST_CHEAP_ANSWERS, merged
 from serve_app.core.rule import model_in, seats_of
 from serve_app.learning.examples import Row, RowReader
 from serve_app.learning.promise import Promise

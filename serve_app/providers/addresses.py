@@ -1,6 +1,6 @@
 """Where each API is, for a model with no `base_url`."""
 
-from serve_app.config.settings import ModelSettings
+from serve_app.config.models import ModelSettings
 
 
 def usual_address(settings: ModelSettings) -> str:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from serve_app.config.settings import CLOUDS, EndpointSettings, ModelSettings
+from serve_app.config.models import CLOUDS, EndpointSettings, ModelSettings
 from serve_app.core.call import Call, Failure, Reply, place_of
 from serve_app.core.errors import UserError
 from serve_app.core.request import DialectName, Request

@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from serve_app.config.models import Price
 from serve_app.config.quirks import Server
-from serve_app.config.settings import Price
 from serve_app.core.request import Json
 from serve_app.core.usage import CacheShare, Usage
 

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 import yaml
 
+from serve_app.config.models import CLOUDS
 from serve_app.config.quirks import Quirks, Server
-from serve_app.config.settings import CLOUDS
 
 _SERVER_AT: dict[str, Server] = {
     r"(^|\.)api\.openai\.com$": "openai",

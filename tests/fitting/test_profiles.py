@@ -5,7 +5,7 @@ import yaml
 
 from bench.gateway import shipped_config
 from serve_app.cli.check import check
-from serve_app.config.settings import ModelSettings
+from serve_app.config.models import ModelSettings
 from serve_app.core.call import Reply
 from serve_app.core.usage import Usage
 from serve_app.providers.model import Model

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from serve_app.config.settings import ModelSettings
+from serve_app.config.models import ModelSettings
 from serve_app.core.call import Call
 from serve_app.dialects.reading import DIALECTS, read_request
 from serve_app.providers.fitting import fit

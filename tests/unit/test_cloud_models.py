@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from serve_app.config.models import ModelSettings
 from serve_app.config.serve_file import parse_settings
-from serve_app.config.settings import ModelSettings
 from serve_app.core.call import ProviderError
 from serve_app.core.errors import UserError
 from serve_app.deployments.preflight import preflight_models

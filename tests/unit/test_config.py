@@ -5,7 +5,7 @@ from ray.serve import schema
 
 from bench.gateway import ROOT, shipped_config
 from serve_app.config import serve_file as config_file
-from serve_app.config.settings import merged
+from serve_app.config.fields import merged
 from serve_app.core.errors import UserError
 from serve_app.deployments.preflight import preflight
 

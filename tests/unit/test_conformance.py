@@ -12,7 +12,7 @@ import pytest
 from gates.base import Answer, Request
 from gates.schema import Schema
 from gates.schemas.vetting import vet
-from serve_app.config.settings import ModelSettings
+from serve_app.config.models import ModelSettings
 from serve_app.core.call import Call
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.reading import read_request

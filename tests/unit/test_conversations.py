@@ -14,7 +14,7 @@ from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.model_calls import call_for
 from serve_app.cascade.planner import Plan, Situation
 from serve_app.cascade.policy import policy_of
-from serve_app.config.settings import ModelSettings
+from serve_app.config.models import ModelSettings
 from serve_app.core.answer import Completion
 from serve_app.core.call import Reply
 from serve_app.core.receipt import Attempt, Receipt, Turn

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 from serve_app.api.keys import Key
 from serve_app.api.routing import Routes
 from serve_app.cli import commands
+from serve_app.config.keys import KeyRights
 from serve_app.config.serve_file import load
-from serve_app.config.settings import KeyRights
 from serve_app.core.errors import UserError
 
 SAMPLES = Path(__file__).parent.parent / "litellm_configs"

@@ -9,7 +9,8 @@ import pytest
 import sqlalchemy as sql
 from msgspec.structs import replace
 
-from serve_app.config.settings import Budget, LedgerSettings
+from serve_app.config.keys import Budget
+from serve_app.config.settings import LedgerSettings
 from serve_app.core.errors import ApiError
 from serve_app.ledger import shipper
 from serve_app.ledger.limits import budgets, exchange, sharing

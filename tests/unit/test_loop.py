@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from bench.labelled_traffic import prose
-from serve_app.config.settings import KindSettings
+from serve_app.config.kinds import KindSettings
 from serve_app.core.rule import Opinion
 from serve_app.core.standing import Example
 from serve_app.learning.loop import Loop, first_standing

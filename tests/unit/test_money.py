@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from serve_app.api.keys import Key
 from serve_app.api.reserving import most_usd
 from serve_app.api.routing import Routes
+from serve_app.config.keys import KeySettings
 from serve_app.config.quirks import Quirks
-from serve_app.config.settings import KeySettings, Settings
+from serve_app.config.settings import Settings
 from serve_app.core.usage import Usage
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.chat.usage import read_usage, write_usage

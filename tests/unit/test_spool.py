@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from serve_app.api.accounts import Accounts
 from serve_app.api.keys import Key
-from serve_app.config.settings import KeySettings, LedgerSettings
+from serve_app.config.keys import KeySettings
+from serve_app.config.settings import LedgerSettings
 from serve_app.core.errors import ApiError
 from serve_app.ledger.records import cut_off, decode
 from serve_app.ledger.shipper import ship

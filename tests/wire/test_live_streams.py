@@ -7,7 +7,7 @@ import pytest
 
 from bench.gateway import KEY
 from serve_app.api import replies
-from serve_app.config.settings import ModelSettings
+from serve_app.config.models import ModelSettings
 from serve_app.core.call import Call
 from serve_app.providers.client import ModelClient
 from serve_app.providers.model import Model

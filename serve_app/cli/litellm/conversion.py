@@ -10,7 +10,8 @@ from pydantic import TypeAdapter
 from serve_app.cli.litellm.deployments import Deployment, deployment
 from serve_app.cli.litellm.groups import model_of
 from serve_app.cli.litellm.source import Notes, Section, UnusableError, read
-from serve_app.config.settings import MOST_RETRIES, Name
+from serve_app.config.fields import Name
+from serve_app.config.models import MOST_RETRIES
 from serve_app.core.errors import UserError
 from serve_app.core.request import Json
 

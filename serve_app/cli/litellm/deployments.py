@@ -6,7 +6,8 @@ from urllib.parse import unquote, urlsplit
 
 from serve_app.cli.litellm.clouds import CLOUDS, signs_in_to_azure
 from serve_app.cli.litellm.source import Notes, Section, UnusableError
-from serve_app.config.settings import ModelSettings, describe
+from serve_app.config.fields import describe
+from serve_app.config.models import ModelSettings
 from serve_app.core.request import Json
 
 

@@ -2,7 +2,7 @@
 
 from serve_app.cli.litellm.deployments import SHARES, Deployment
 from serve_app.cli.litellm.source import Notes
-from serve_app.config.settings import ModelSettings
+from serve_app.config.models import ModelSettings
 from serve_app.core.errors import UserError
 from serve_app.core.request import Json
 from serve_app.providers.model import Model

@@ -9,7 +9,7 @@ import sqlalchemy as sql
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from serve_app.config.settings import KeyRights
+from serve_app.config.keys import KeyRights
 from serve_app.ledger import tables
 
 SECRET_PREFIX = "hgk_"

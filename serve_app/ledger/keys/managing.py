@@ -13,7 +13,8 @@ from datetime import UTC, datetime
 import msgspec
 import sqlalchemy as sql
 
-from serve_app.config.settings import KeyRights, KeySettings, Settings
+from serve_app.config.keys import KeyRights, KeySettings
+from serve_app.config.settings import Settings
 from serve_app.core.errors import ApiError
 from serve_app.core.request import Json
 from serve_app.ledger import portable

@@ -5,7 +5,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from serve_app.config.settings import Digest, KeyRights, Name, Settings, describe
+from serve_app.config.fields import Digest, Name, describe
+from serve_app.config.keys import KeyRights
+from serve_app.config.settings import Settings
 from serve_app.config.slips import booleans_read_as_numbers, pasted_characters
 from serve_app.core.errors import ApiError
 

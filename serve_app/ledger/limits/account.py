@@ -6,7 +6,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
-from serve_app.config.settings import Budget
+from serve_app.config.keys import Budget
 from serve_app.ledger.limits.exchange import BudgetClaim, fitting
 from serve_app.ledger.limits.peers import Peers
 from serve_app.ledger.limits.spend import Spend

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from serve_app.config.settings import Budget
+from serve_app.config.keys import Budget
 from serve_app.core.errors import ApiError
 from serve_app.ledger.limits.account import Account, Reservation, Waiter
 from serve_app.ledger.limits.exchange import BudgetClaim, News

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 import sqlalchemy as sql
 
-from serve_app.config.settings import Budget
+from serve_app.config.keys import Budget
 from serve_app.ledger import portable, tables
 from serve_app.ledger.limits.spend import Spend, read_spend, touch_keys
 from serve_app.ledger.store import Store
