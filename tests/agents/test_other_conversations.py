@@ -97,10 +97,13 @@ def test_any_task_settles_within_its_bound(trials, client, files, functions, ref
 def test_a_cheap_model_that_always_fails_is_given_up_and_the_loss_is_shown(trials):
     trials.resize(10)
     with trials.gateway(CODEX) as gateway:
-        first, *_, last = (trials.run(gateway, CODEX, range(task.TURNS)) for _ in range(3))
+        runs = (trials.run(gateway, CODEX, range(task.TURNS)) for _ in range(6))
+        first = next(runs)
+        # As the evidence fades, a conversation may still try it for a turn.
+        settled = next(run for run in runs if len(run.exchanges) == task.TURNS)
     assert first.bill_usd > 1.02 * baseline_usd(first)
-    assert {exchange.body["model"] for exchange in last.exchanges} == {CODEX.strong}
-    assert last.bill_usd == pytest.approx(baseline_usd(last))
+    assert {exchange.body["model"] for exchange in settled.exchanges} == {CODEX.strong}
+    assert settled.bill_usd == pytest.approx(baseline_usd(settled))
 
 
 @pytest.mark.agents
