@@ -27,7 +27,7 @@ from serve_app.providers.pairs import numbered_pairs, read_pairs
 Row = dict[str, Any]
 
 _QUALITY = 0.98
-_ONLINE_REQUESTS = 12_000
+_ONLINE_REQUESTS = 6000
 _USUAL_PRICES = ((0.2, 1.2), (2, 12))
 
 
