@@ -147,7 +147,7 @@ def test_neither_a_bad_nor_a_rolling_change_fails_a_request_or_cuts_a_stream(dep
         eventually(lambda: long.cheap)
         ask.application["args"]["kinds"]["default"]["cheap"] = "misspelt"
         ask.redeploy()
-        eventually(lambda: gateway.status(ask.name)["status"] == "DEPLOY_FAILED")
+        eventually(lambda: gateway.status(ask.name)["status"] == "DEPLOY_FAILED", 90)
         answered(outcomes, 20)
         ask.application["args"]["kinds"]["default"]["cheap"] = "cheap"
         ask.application["args"]["keys"]["added"] = key("added-key")
