@@ -44,7 +44,7 @@ def test_check_asks_for_the_price_at_an_unknown_host(tmp_path, monkeypatch, caps
 
 
 @pytest.mark.parametrize(
-    ("name", "sent"), [("claude-opus-5", "a, context-1m-2025-08-07"), ("claude-haiku-4-5", "a")]
+    ("name", "sent"), [("claude-opus-5", "a,context-1m-2025-08-07"), ("claude-haiku-4-5", "a")]
 )
 def test_only_a_beta_that_the_model_refuses_is_left_out(name, sent):
     assert fitted(model(name, "anthropic"), "messages", HELLO).betas("a, context-1m-2025-08-07") == sent
