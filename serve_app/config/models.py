@@ -18,6 +18,11 @@ from serve_app.config.quirks import Quirks, Server
 
 MOST_RETRIES = 5
 CLOUDS = ("bedrock", "vertex")
+_USUAL_KEYS = {
+    "openai": "OPENAI_API_KEY",
+    "openai_responses": "OPENAI_API_KEY",
+    "anthropic": "ANTHROPIC_API_KEY",
+}
 # A bare `/models` is where Azure AI's routes start.
 _ROUTE = re.compile(
     r"(?i)(/(?:chat|(?:chat/)?completions?|responses|messages(?:/count_tokens)?|embeddings)"
@@ -94,9 +99,7 @@ class ModelSettings(Section):
 
     @property
     def key_variable(self) -> str | None:
-        if self.api_key_env or self.base_url or self.api in (*CLOUDS, "embedded", "recorded"):
-            return self.api_key_env
-        return "ANTHROPIC_API_KEY" if self.api == "anthropic" else "OPENAI_API_KEY"
+        return self.api_key_env or (None if self.base_url else _USUAL_KEYS.get(self.api))
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
