@@ -32,6 +32,7 @@ class Example(Struct, omit_defaults=True, kw_only=True):
     """Of the cheap answer that the cascade came to. None if that is unknown."""
     was_served: bool = False
     """Whether the caller got that answer or, in a shadow, would have."""
+    is_shadow: bool = False
     was_judged: bool = False
     control: bool | None = None
     """Whether the judge passed a control, if it was given one."""

@@ -90,7 +90,7 @@ class Loop:
         spend.cheap_usd += example.cheap_usd
         spend.strong_usd += example.strong_usd
         spend.judge_usd += example.judge_usd
-        loss = example.loss if example.was_served else 0
+        loss = self._served_loss(example)
         standing.measured = standing.measured.plus(loss, is_repeat=example.is_repeat)
         if self._is_auto:
             self._watch_auto(example, loss)
@@ -121,6 +121,15 @@ class Loop:
             )
             standing.fit_after = standing.examples + FIRST_FIT
         self._set_pace()
+
+    def _served_loss(self, example: Example) -> int | None:
+        if not example.was_served:
+            return 0
+        if (live := self.standing.live) and example.is_shadow:
+            # It began before this rule went live, so it trusted the gates alone.
+            served = live.rule.follow(example.opinions, live.rule.order(example.opinions)).served
+            return example.opinions[served].loss if served else 0
+        return example.loss
 
     def _set_pace(self) -> None:
         standing, audit_share = self.standing, self._kind.audit_share

@@ -201,6 +201,7 @@ class Comparison:
             loss=grades.get(result.draft, _UNGRADED).loss,
             # A live kind's shadow is of a request that the planner chose to keep from the cheap model.
             was_served=is_cheap and not (tried is own and not self._served.plans[0].is_forced),
+            is_shadow=tried is own,
             was_judged=any(grade.was_judged for grade in grades.values()),
             control=next((grade.control for grade in grades.values() if grade.control is not None), None),
         )

@@ -72,6 +72,15 @@ def test_a_level_kind_goes_live_and_steps_back_when_it_slips():
     )
 
 
+def test_shadows_that_end_after_a_rule_goes_live_are_not_held_against_it():
+    traffic = Traffic()
+    traffic.serve(3000, worse=0.4, sign=1)
+    for _ in range(40):
+        traffic.standing.share = 1
+        traffic.serve(1, worse=0.4, sign=1, was_served=True, is_shadow=True)
+    assert set(traffic.states) == {"live"}
+
+
 def test_a_rule_is_fitted_where_wrong_answers_show():
     traffic = Traffic()
     traffic.serve(2000, worse=0.3, sign=1)
