@@ -17,14 +17,16 @@ install: .venv/installed
 run: install
 	$(BIN)/hintgate run $(CONFIG)
 
+# Each replica that a test starts would otherwise compile the source, where bytecode is not written.
 test: install
+	$(BIN)/python -m compileall -q serve_app gates
 	$(BIN)/pytest
 
 # Real models, Ollama, and installs from a wheel and from git.
 test-models: install
 	$(BIN)/pytest -m models
 
-# Several nodes, autoscaling, a three-minute stream and a 20-minute soak.
+# Restarts, rolling changes, several nodes, autoscaling, a three-minute stream and a 20-minute soak.
 test-long: install
 	$(BIN)/pytest -m long -s
 

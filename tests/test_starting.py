@@ -124,6 +124,7 @@ def serving_cluster(**replicas):
         server.shutdown()
 
 
+@pytest.mark.long
 def test_it_is_ready_only_at_the_serving_clusters_size_and_a_second_signal_cuts_on_record(provider):
     config = config_for(provider)
     del config["controller_options"], config["applications"][0]["runtime_env"]  # Serve's other proxy.
@@ -150,6 +151,7 @@ def test_it_is_ready_only_at_the_serving_clusters_size_and_a_second_signal_cuts_
         assert psutil.wait_procs(processes, 30)[1] == []
 
 
+@pytest.mark.long
 def test_what_a_plain_serve_run_cuts_is_on_record(provider):
     with serving(config_for(provider), {}) as gateway, ThreadPoolExecutor() as pool:
         stuck, processes = provider.script(HANG), family(gateway.process)
@@ -159,8 +161,11 @@ def test_what_a_plain_serve_run_cuts_is_on_record(provider):
         assert psutil.wait_procs(processes, 120)[1] == []
         gateway.hintgate("flush", "--config", "config.yaml")
         assert_one_call_is_on_record_as_estimated(gateway)
+        report = json.loads(gateway.hintgate("report", "--config", "config.yaml", "--json"))
+        assert (report["requests"], report["estimated_usd"]) == (1, report["cost_usd"])
 
 
+@pytest.mark.long
 def test_a_start_that_fails_inside_ray_ends_with_its_cause(provider):
     config = config_for(provider)
     config["applications"][0]["runtime_env"]["env_vars"]["HINTGATE_KEY"] = ""

@@ -5,6 +5,8 @@ import json
 import re
 from itertools import count
 
+import pytest
+
 from bench.gateway import KEY, eventually
 from bench.labelled_traffic import prose, send
 from serve_app.config.serve_file import DEPLOYMENTS
@@ -64,6 +66,7 @@ def test_a_shadow_serves_the_strong_answer_and_records_what_would_have_been(ask,
     assert (replayed["outcomes"], replayed["cost_usd"]) == ({"small": 2, "large": 1}, 0.000572)
 
 
+@pytest.mark.long
 def test_a_shadow_never_delays_the_reply_and_is_bounded(deploy, provider):
     kinds = {"default": {"cheap": "cheap", "strong": "strong", "mode": "shadow"}}
     script = provider.script(Say(delay_s=5))

@@ -2,6 +2,8 @@
 
 from contextlib import ExitStack
 
+import pytest
+
 from bench.gateway import eventually
 from tests.served.test_streams import open_stream
 from tests.support.provider import GOOD, Raw
@@ -21,6 +23,7 @@ def test_a_caller_who_stops_reading_pauses_the_provider_and_is_dropped(ask, prov
     assert (row["status"], row["receipt"]["estimated"], row["cost_usd"] > 0) == (499, True, True)
 
 
+@pytest.mark.long
 def test_a_call_past_max_ongoing_requests_falls_back_unbilled(deploy, provider):
     endless, turned_away = provider.script(Raw([chunk(content=GOOD), 600])), provider.script()
     with deploy([{"name": "CheapModel", "max_ongoing_requests": 2}]) as ask:

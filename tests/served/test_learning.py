@@ -57,6 +57,7 @@ def test_served_at_30_requests_a_second_the_planner_is_within_5_percent(learning
     assert ratio <= 1.05
 
 
+@pytest.mark.long
 def test_routers_share_what_they_learn_and_keep_it_until_a_model_changes(learning, gateway):
     ask, easy, hard = learning
     assert "hint" in ask(hard).stages

@@ -48,6 +48,7 @@ def stopped(engine, request):
         connection.rollback()
 
 
+@pytest.mark.long
 def test_the_ledger_equals_the_providers_bill_through_a_kill_and_an_outage(
     deploy, gateway, provider, ledger_url, request
 ):
@@ -135,6 +136,7 @@ def test_losing_a_stage_costs_money_and_no_request(deploy, gateway, provider):
     assert all(attempt["estimated"] and attempt["cost_usd"] for attempt in lost)
 
 
+@pytest.mark.long
 def test_neither_a_bad_nor_a_rolling_change_fails_a_request_or_cuts_a_stream(deploy, gateway, provider):
     script = provider.script(Say(delay_s=0.05))
     long = provider.script(Say("word " * 250, pause_s=0.1))
@@ -159,6 +161,7 @@ def test_neither_a_bad_nor_a_rolling_change_fails_a_request_or_cuts_a_stream(dep
     assert {(outcome.status, outcome.receipt["outcome"]) for outcome in outcomes} == {(200, "small")}
 
 
+@pytest.mark.long
 def test_serves_own_policy_scales_a_stage_up_from_none_and_each_replica_gets_work(deploy, gateway, provider):
     scaling = {"min_replicas": 0, "initial_replicas": 1, "max_replicas": 2, "target_ongoing_requests": 2}
     quickly = {"upscale_delay_s": 0, "downscale_delay_s": 3, "look_back_period_s": 2, "metrics_interval_s": 1}
