@@ -5,6 +5,7 @@ import asyncio
 import json
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -102,6 +103,7 @@ def _alternate(ours: _Side, theirs: _Side, loads: dict[str, Workload], options: 
         for _ in range(options.rounds if name in options.only else 0):
             theirs.results[name].append(run_theirs(name, measure))
             ours.results[name].append(ours.run(measure))
+            print(name, ours.results[name][-1], theirs.results[name][-1], file=sys.stderr, flush=True)
 
 
 def _prove(gateway: Gateway, workload: Workload) -> None:

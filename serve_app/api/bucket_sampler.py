@@ -2,7 +2,7 @@
 
 import time
 
-_PER_S, _BURST = 20, 200
+_PER_S, _BURST = 2, 200
 
 
 class BucketSampler:

@@ -22,6 +22,7 @@ _MAX_BATCH_JOBS = 32
 # Nothing can stand in for a stage with no fallback, so a new replica of it is worth waiting for.
 _WAIT_WITH_FALLBACK_S, _WAIT_WITHOUT_S = 3, 60
 _SETTLE_S = 0.25
+_LONGEST_HOLD_S = 0.05
 _CANCEL_EVERY_S = 0.01
 
 
@@ -36,7 +37,7 @@ class StageClient:
         gap_s: Callable[[], float],
         on_loss: Callable[[], None],
     ) -> None:
-        """Shared calls go out `gap_s()` apart, or sooner when they are full."""
+        """Shared calls go out `gap_s()` apart and once the last is taken, or sooner when they are full."""
         self._handle = handle
         self._run = handle.options(
             method_name="run", stream=True, request_serialization="pickle", response_serialization="pickle"
@@ -46,7 +47,6 @@ class StageClient:
         self._on_loss = on_loss
         self._job_ids = itertools.count(secrets.randbits(40) << 40)
         self._filling: Batch | None = None
-        self._timer: asyncio.TimerHandle | None = None
         self._sent_at = 0.0
         self._latest: Batch | None = None
         self._is_missing = False
@@ -95,14 +95,22 @@ class StageClient:
 
     def _start_filling(self) -> Batch:
         self._filling = Batch()
-        wait_s = self._sent_at + self._gap_s() - time.monotonic()
-        self._timer = asyncio.get_running_loop().call_later(max(wait_s, 0), self._stop_filling)
+        self._spawn(self._send_when_due(self._filling))
         return self._filling
+
+    async def _send_when_due(self, batch: Batch) -> None:
+        if (wait_s := self._sent_at + self._gap_s() - time.monotonic()) > 0:
+            await asyncio.sleep(wait_s)
+        # Nagle's rule: the busier the machine, the later a call is taken, and the more jobs share the next.
+        if self._latest and not self._latest.settled.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LONGEST_HOLD_S):
+                    await self._latest.settled.wait()
+        if self._filling is batch:
+            self._stop_filling()
 
     def _stop_filling(self) -> None:
         assert self._filling
-        assert self._timer
-        self._timer.cancel()
         batch, self._filling, self._sent_at = self._filling, None, time.monotonic()
         if batch.unsent:
             self._send(batch)
