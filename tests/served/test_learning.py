@@ -72,6 +72,7 @@ def test_routers_share_what_they_learn_and_keep_it_until_a_model_changes(learnin
     assert reply.receipt["plan"] == NO_EVIDENCE
 
 
+@pytest.mark.long
 def test_a_tuned_config_decides_when_served_as_it_did_in_replay(deploy, tmp_path):
     train, test = (
         write_pairs(tmp_path / "train.jsonl", 600, seed=1, others_wrong=0.2),

@@ -96,6 +96,7 @@ def test_the_ledger_equals_the_providers_bill_through_a_kill_and_an_outage(
     assert len(recorded) - len(billed) <= 2 * 12
 
 
+@pytest.mark.long
 def test_no_model_is_paid_while_the_spool_cannot_be_written(deploy, provider, tmp_path):
     ledger = {"url": f"sqlite:///{tmp_path}/ledger.db", "spool_dir": str(blocked := tmp_path / "spool")}
     script = provider.script()
@@ -181,6 +182,7 @@ def test_serves_own_policy_scales_a_stage_up_from_none_and_each_replica_gets_wor
     assert {outcome.status for outcome in outcomes} == {200}
 
 
+@pytest.mark.long
 def test_overload_is_shed_with_429_and_recovered_from(deploy, provider):
     script = provider.script(Say(delay_s=2))
     with (
