@@ -75,7 +75,11 @@ class LabelledProvider:
     def _verdict(self, kind: str, pair: Pair, text: str) -> str:
         if self.judges.get(kind) == "first":
             return "first"
-        strong, cheap = pair.strong.text or "", pair.cheap.text or ""
+        # The gateway takes JSON out of its fence.
+        strong, cheap = (
+            (side.text or "").strip().removeprefix("```json").removesuffix("```").strip()
+            for side in (pair.strong, pair.cheap)
+        )
         strong_at, other_at, loss = (
             text.find(strong),
             text.find(cheap),
