@@ -54,14 +54,6 @@ def _is_call(value: object) -> bool:
     return False
 
 
-def _by_reference(pair: Pair, answer: Answer, field: str | None) -> bool | None:
-    if pair.reference in (None, ""):
-        return None
-    reference = _reference(pair, answer)
-    found = agree(answer, reference, field)
-    return agree(answer, reference) if found is None and field else found
-
-
 def _label(pair: Pair, recorded: Recorded, field: str | None) -> bool | None:
     if recorded.correct is not None or not recorded.has_answer or pair.reference in (None, ""):
         return recorded.correct

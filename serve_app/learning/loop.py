@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from serve_app.config.kinds import KindSettings
 from serve_app.core.loss import Loss
+from serve_app.core.rule import Rule, Ruling
 from serve_app.core.standing import Example, Fit, Showing, Spend, Standing, State, Trial
 from serve_app.learning import controls, outlook
 from serve_app.learning.outlook import FIRST_FIT, LEAST_TESTED, WORTH_SAVING
@@ -38,10 +39,16 @@ def first_standing(kind: KindSettings, reason: str = "nothing has been measured 
     )
 
 
+def _follow(rule: Rule, example: Example) -> tuple[Ruling, int | None]:
+    """What the rule would have done with this example, and the loss of that."""
+    ruling = rule.follow(example.opinions, rule.order(example.opinions))
+    return ruling, example.opinions[ruling.served].loss if ruling.served else 0
+
+
 def _showing(trial: Trial, example: Example) -> Showing:
     opinions = example.opinions
-    served, asked, _ = trial.rule.follow(opinions, trial.rule.order(opinions))
-    loss = Loss().plus(opinions[served].loss if served else 0, is_repeat=example.is_repeat)
+    (served, asked, _), lost = _follow(trial.rule, example)
+    loss = Loss().plus(lost, is_repeat=example.is_repeat)
     asking_usd = sum(opinions[seat].cost_usd for seat in asked if seat in opinions)
     cost_usd = asking_usd + (0 if served else example.strong_usd)
     return Showing(loss, cost_usd, example.strong_usd, example.catching_up(is_served=bool(served)))
@@ -127,8 +134,7 @@ class Loop:
             return 0
         if (live := self.standing.live) and example.is_shadow:
             # It began before this rule went live, so it trusted the gates alone.
-            served = live.rule.follow(example.opinions, live.rule.order(example.opinions)).served
-            return example.opinions[served].loss if served else 0
+            return _follow(live.rule, example)[1]
         return example.loss
 
     def _set_pace(self) -> None:
