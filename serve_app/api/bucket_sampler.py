@@ -6,6 +6,8 @@ _PER_S, _BURST = 2, 200
 
 
 class BucketSampler:
+    """Of one kind, so that a busy kind takes no turns from a quiet one."""
+
     def __init__(self) -> None:
         self._turns, self._counted_at = float(_BURST), time.monotonic()
 

@@ -71,7 +71,7 @@ class Completions:
         self._side_runs = side_runs
         self._cache = cache
         self._random = Random()
-        self._buckets = BucketSampler()
+        self._buckets = {kind: BucketSampler() for kind in routes.policies}
 
     async def answer(self, key: Key, origin: Origin, request: Request, responder: Responder) -> None:
         started = time.monotonic()
@@ -95,7 +95,7 @@ class Completions:
             allowed_models=key.settings.models,
             is_switched_off=policy.kind in self._routes.switched_off,
             gates_are_up=self._gates.are_up,
-            is_bucket_sampled=self._buckets.takes_this_one(),
+            is_bucket_sampled=self._buckets[policy.kind].takes_this_one(),
             at=time.time(),
         )
 
