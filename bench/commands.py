@@ -15,8 +15,9 @@ from statistics import median
 import yaml
 
 from bench import large_ledger
+from bench.company import company_args
 from bench.gateway import BIN, shipped_config
-from bench.traffic import made_up_records, with_callers
+from bench.traffic import Traffic, callers
 from gates.reading.features import features
 from serve_app.cascade.difficulty import excerpt, score, shipped_weights
 from serve_app.config.serve_file import load
@@ -27,6 +28,7 @@ from serve_app.learning.grading import answer_of
 from serve_app.ledger.records import Record
 from serve_app.ledger.shipper import flushed, ship
 from serve_app.ledger.spool import Spool
+from serve_app.ledger.totals import HOUR_S
 from serve_app.providers.pairs import read_pairs
 
 _PAIRS = 100_000
@@ -92,10 +94,9 @@ def _time_ledger(settings: Settings) -> None:
     _time("report", "--config", "config.yaml", "--html", "report.html", runs=3)
     _time("keys", "list", "--config", "config.yaml", "--json", runs=3)
 
-    _time_shipping("of 3 keys", settings.ledger, list(made_up_records(20_000, 0.001, Random(1))))
-    records = made_up_records(20_000, 0.001, Random(2))
-    tagged = with_callers(records, large_ledger.KEYS, large_ledger.USERS, Random(2))
-    _time_shipping("tagged and of 10,000 keys", settings.ledger, list(tagged))
+    traffic = Traffic(settings, Random(), callers(Random(), large_ledger.USERS, large_ledger.KEYS))
+    records = list(traffic.records(20_000, time.time() - HOUR_S, time.time()))
+    _time_shipping("tagged and of 10,000 keys", settings.ledger, records)
     large_ledger.time_requests("an empty ledger", settings, LedgerSettings(url="sqlite:///empty.db"))
     large_ledger.time_requests("the large ledger", settings, settings.ledger)
 
@@ -103,7 +104,7 @@ def _time_ledger(settings: Settings) -> None:
 def main(pairs: Path | None, ledger_url: str) -> None:
     os.environ |= {"OPENAI_API_KEY": "unused", "HINTGATE_KEY": "unused"}
     config = shipped_config()
-    config["applications"][0]["args"]["ledger"] = {"url": ledger_url}
+    config["applications"][0]["args"] |= {**company_args(), "aliases": {}, "ledger": {"url": ledger_url}}
     Path("config.yaml").write_text(yaml.safe_dump(config))
     _time("--help")
     _time("check", "config.yaml")

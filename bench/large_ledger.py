@@ -1,17 +1,18 @@
 """A ledger of 10,000 keys and a million tagged rows, and what it does to requests."""
 
-from itertools import islice
+import time
 from random import Random
 
 from bench.clients import closed_loop
 from bench.contestants import hintgate, instant_provider
 from bench.gateway import KEY
-from bench.traffic import made_up_records, with_callers
+from bench.traffic import Traffic, callers
 from bench.workloads import Workload, chat
 from serve_app.config.settings import LedgerSettings, Settings
 from serve_app.ledger.keys.changes import digest
 from serve_app.ledger.keys.managing import KeyManager
 from serve_app.ledger.shipper import flushed
+from serve_app.ledger.totals import DAY_S
 
 KEYS, USERS = 10_000, 50_000
 _ROWS, _DAYS = 1_000_000, 90
@@ -26,9 +27,8 @@ def fill(settings: Settings) -> None:
             return
         for number in range(KEYS):
             manager.create({"name": f"key-{number}", "kinds": ["default"], "budget": _BUDGET}, "bench")
-        records = with_callers(made_up_records(_ROWS, _DAYS, Random(0)), KEYS, USERS, Random(0))
-        while batch := list(islice(records, 5000)):
-            store.add(batch)
+        traffic = Traffic(settings, Random(0), callers(Random(0), USERS, KEYS))
+        traffic.fill(store, _ROWS, time.time() - _DAYS * DAY_S, time.time())
 
 
 def time_requests(name: str, settings: Settings, ledger: LedgerSettings) -> None:

@@ -74,6 +74,7 @@ class Draft:
             self.reply.changes,
             endpoint=self.call.endpoint,
             fallback_for=self.fallback_for.name if self.fallback_for else None,
+            unavailable=self.failure is not None and self.failure.is_outage,
         )
         return (*self.failed_before, own)
 

@@ -81,6 +81,10 @@ class Failure(Struct, frozen=True):
     temporary: bool = False
     retry_after_s: float | None = None
 
+    @property
+    def is_outage(self) -> bool:
+        return self.fault == "unavailable" and self.code != "cancelled"
+
 
 class Reply(Struct, frozen=True):
     completion: Completion | None

@@ -10,6 +10,8 @@ from serve_app.core.usage import Usage
 Outcome = Literal["small", "shepherded", "large", "pinned", "degraded", "cached", "failed", "cancelled"]
 """The last two mean that there was no answer, so no reply shows them."""
 CHEAP_OUTCOMES = ("small", "shepherded", "degraded")
+SWITCHED_OFF = "forced by the kill switch"
+"""The one `plan` that the ledger counts."""
 
 
 def usd(amount: float) -> float:
@@ -34,6 +36,8 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     endpoint: str | None = None
     fallback_for: str | None = None
     """The model in whose place this one was asked."""
+    unavailable: bool = False
+    """Whether `error` says that the model could not be had, and not that the request or its answer was bad."""
 
 
 class Turn(Struct, frozen=True, omit_defaults=True):

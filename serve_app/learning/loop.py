@@ -11,6 +11,7 @@ from serve_app.learning import controls, outlook
 from serve_app.learning.outlook import FIRST_FIT, LEAST_TESTED, WORTH_SAVING
 
 MOST_FITTED = 5000
+PASSED_LIMIT = "audits show that the loss has passed its limit"
 _MOST_TRIALS = 4
 _WORTH_SWITCHING = 0.02
 _PLAINLY_PAYS = 0.5
@@ -203,7 +204,7 @@ class Loop:
         return max(standing.alarms) >= _ALARM
 
     def _why_stepping_back(self) -> str:
-        return f"audits show that the loss has passed its limit of {self.standing.max_loss:.1%}"
+        return f"{PASSED_LIMIT} of {self.standing.max_loss:.1%}"
 
     def _test_the_trials(self, example: Example) -> None:
         standing = self.standing

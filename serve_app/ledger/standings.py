@@ -10,6 +10,7 @@ import sqlalchemy as sql
 from serve_app.core.standing import Example, Standing
 from serve_app.ledger import portable, tables
 from serve_app.ledger.records import Record, SideRun
+from serve_app.ledger.totals import MINUTE_S
 
 _BATCH = 500
 _EXAMPLES_KEPT = 20_000
@@ -62,8 +63,9 @@ def with_new_examples(connection: sql.Connection, places: Collection[Place]) -> 
 class StandingRow:
     """One standing. To change it, `read` it with a lock first, in the same transaction."""
 
-    def __init__(self, connection: sql.Connection, place: Place) -> None:
+    def __init__(self, connection: sql.Connection, place: Place, now: float | None = None) -> None:
         self._connection = connection
+        self._now = now or time.time()
         self._place = place
 
     def create(self, first: Standing) -> None:
@@ -87,9 +89,15 @@ class StandingRow:
         table = tables.standings
         update = table.update().where(self._place.within(table))
         self._connection.execute(update.values(standing=_json(standing), version=table.c.version + 1))
+        loss = {"loss": _json(standing.loss)}
+        minute = {**self._place._asdict(), "start": int(self._now) // MINUTE_S * MINUTE_S}
+        insert = portable.insert(self._connection, tables.loss_history)
+        self._connection.execute(
+            insert.on_conflict_do_update(index_elements=list(minute), set_=loss), minute | loss
+        )
 
     def record_change(self, state: str, reason: str) -> None:
-        row = {**self._place._asdict(), "at": time.time(), "state": state, "reason": reason}
+        row = {**self._place._asdict(), "at": self._now, "state": state, "reason": reason}
         self._connection.execute(tables.state_changes.insert(), row)
 
     def _counted(self, column: sql.Column[int], digests: set[int]) -> set[int]:

@@ -1,8 +1,11 @@
 """The ledger's tables. A change here needs a migration in `migrations/versions`."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, text
 
 metadata = MetaData()
+
+IS_WORSE = text("loss = 1")
+"""Of a side run. A query uses the index of these only if it says so in the same words."""
 
 requests = Table(
     "requests",
@@ -55,6 +58,7 @@ side_runs = Table(
     Column("pair", Text),
     Column("loss", Integer),
     Column("verdicts", Text),
+    Index("ix_side_runs_worse", "at", "id", "kind", sqlite_where=IS_WORSE, postgresql_where=IS_WORSE),
 )
 
 # Running sums, written in the same transaction as the rows. Reports and budgets read only these.
@@ -69,7 +73,20 @@ totals = Table(
     Index("ix_totals_label", "measure", "label", "start", "value"),
 )
 
-# Likewise, by the day. `dimension` is `key`, `user`, `session` or `tag:NAME`.
+# The same sums, less those by key, for the last two hours by the minute and the last two days by the hour.
+recent_totals = Table(
+    "recent_totals",
+    metadata,
+    Column("step_s", Integer, primary_key=True, autoincrement=False),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    Column("measure", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("label", Text, primary_key=True),
+    Column("value", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Sums by the day. `dimension` is `key`, `user`, `session` or `tag:NAME`.
 group_totals = Table(
     "group_totals",
     metadata,
@@ -119,6 +136,17 @@ standings = Table(
     Column("version", BigInteger, nullable=False),
     Column("fitting_until", Double, nullable=False),
     Column("standing", Text, nullable=False),
+)
+
+# A standing's loss at the end of each minute in which it was written. `loss` is JSON.
+loss_history = Table(
+    "loss_history",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("terms", Text, primary_key=True),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    Column("loss", Text, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 # Comparisons without their content. `number` is null until the standing has counted one.

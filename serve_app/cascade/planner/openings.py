@@ -2,6 +2,7 @@
 
 from serve_app.cascade.planner.alternatives import Alternatives
 from serve_app.cascade.planner.situation import Plan, Situation
+from serve_app.core.receipt import SWITCHED_OFF
 
 
 def _forced(situation: Situation, reason: str) -> Plan:
@@ -17,7 +18,7 @@ def _named_by_the_caller(situation: Situation) -> Plan | None:
 def _forced_by_a_person(situation: Situation) -> Plan | None:
     mode = situation.policy.settings.mode
     if situation.is_switched_off:
-        return _forced(situation, "forced by the kill switch")
+        return _forced(situation, SWITCHED_OFF)
     if situation.request.options.force_strong:
         return _forced(situation, "forced by the request")
     return _forced(situation, "forced by mode: strong") if mode == "strong" else None
