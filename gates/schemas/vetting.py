@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import Any
 
 import jsonschema_rs
-import regex
 
 from gates.running.workers import WorkerError, WorkerPool
 from gates.schemas import nullable
@@ -58,6 +57,8 @@ def _is_a_python_pattern(error: Any) -> bool:
     """Providers take patterns that the standard does not, such as the common `[\\w-.]`."""
     if getattr(getattr(error, "kind", None), "format", None) != "regex":
         return False
+    import regex  # It holds 12 MB, which few replicas ever need.
+
     try:
         return bool(regex.compile(error.instance))
     except regex.error:

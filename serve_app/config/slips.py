@@ -7,28 +7,28 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-import regex
-
 from serve_app.config.settings import Settings
 
 # Under these are the user's own words and paths, in which a dash or an apostrophe may be meant.
 _FREE_TEXT = {"schema", "params", "gates", "field", "pairs", "policy_dir", "ledger", "runtime_env"}
 _FREE_TEXT |= {"ssl_keyfile", "ssl_keyfile_password", "ssl_certfile", "ssl_ca_certs", "logging_config"}
 _QUOTES = "\u2018\u2019\u201a\u201b\u201c\u201d\u201e\u201f\u00ab\u00bb\u2039\u203a\u2032\u2033\uff02\uff07"
-_NOT_IN_NAMES = regex.compile(r"(?V1)[\p{DI}\p{C}[[\p{P}\p{Z}\p{Sm}\p{Sk}]--\p{ASCII}]]|^ | $")
-_INVISIBLE = regex.compile(r"(?V1)[[\p{Cf}\p{Z}]--\p{ASCII}]")
+_NOT_IN_NAMES = r"(?V1)[\p{DI}\p{C}[[\p{P}\p{Z}\p{Sm}\p{Sk}]--\p{ASCII}]]|^ | $"
+_INVISIBLE = r"(?V1)[[\p{Cf}\p{Z}]--\p{ASCII}]"
 
 
 def _odd_character(text: str, *, is_name: bool) -> str | None:
     """In a name it may be anywhere. In other text, only what was pasted around it counts."""
+    import regex  # It holds 12 MB, and Routers never come here.
+
     if is_name:
-        found = _NOT_IN_NAMES.search(text)
+        found = regex.search(_NOT_IN_NAMES, text)
         return found[0] if found else None
     if len(text) < 2:
         return None
     if text[0] in _QUOTES and text[-1] in _QUOTES:
         return text[0]
-    return next(filter(_INVISIBLE.match, (text[0], text[-1])), None)
+    return next((end for end in (text[0], text[-1]) if regex.match(_INVISIBLE, end)), None)
 
 
 def pasted_characters(section: Any) -> Iterator[str]:

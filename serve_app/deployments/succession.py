@@ -13,7 +13,6 @@ from typing import Any
 from ray.serve.config import AutoscalingContext
 
 from serve_app.core.errors import UserError, log
-from serve_app.deployments.serve_api import ask_serve
 
 Policy = Callable[[AutoscalingContext], tuple[float, dict[str, Any]]]
 
@@ -22,6 +21,8 @@ _TIMEOUT_S = 5
 
 @cache  # Serve's controller waits for a policy, so it asks once.
 def _replicas_at(address: str) -> dict[tuple[str | None, str], int]:
+    from serve_app.deployments.serve_api import ask_serve  # Or every replica would hold httpx.
+
     try:
         applications = ask_serve(address, "GET", timeout_s=_TIMEOUT_S).json()["applications"]
     except (UserError, ValueError) as error:
