@@ -4,13 +4,15 @@ import argparse
 import asyncio
 import json
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from random import Random
 from statistics import median
 from typing import Any
 
 from bench.gateway import KEY, Gateway, serving, shipped_config
-from bench.labelled_traffic import PRICES, LabelledProvider, prose, send
+from bench.labelled_traffic import PRICES, LabelledProvider, loss_of, prose, send, with_hints
 from serve_app.config.settings import Settings
 from serve_app.learning.online import OnlineReplay
 from serve_app.learning.playback import Playback, request_of
@@ -20,13 +22,20 @@ REQUESTS = 6000
 _TURNS_BAD_AT = 4000
 
 
-def _made_up(seed: int) -> dict[str, list[Pair]]:
-    level = prose(REQUESTS, 0.03, 0.03, seed)
-    return {
-        "worse": prose(REQUESTS, 0.4, 0, seed),
-        "level": level,
-        "turning": level[:_TURNS_BAD_AT] + prose(REQUESTS - _TURNS_BAD_AT, 0.4, 0, seed + 1000),
-    }
+def _hinted(rescues: float, harms: float, seed: int) -> list[Pair]:
+    return with_hints(prose(REQUESTS, 0, 0, seed), rescues, harms, seed)
+
+
+_MADE_UP: dict[str, Callable[[int], list[Pair]]] = {
+    "worse": partial(prose, REQUESTS, 0.4, 0),
+    "level": partial(prose, REQUESTS, 0.03, 0.03),
+    "turning": lambda seed: (
+        prose(_TURNS_BAD_AT, 0.03, 0.03, seed) + prose(REQUESTS - _TURNS_BAD_AT, 0.4, 0, seed + 1000)
+    ),
+    "rescuing": partial(_hinted, 0.9, 0),
+    "harming": partial(_hinted, 0.6, 0.3),
+    "useless": partial(_hinted, 0.2, 0),
+}
 
 
 async def _replay(pairs: list[Pair], seed: int, *, draw: bool) -> dict[str, Any]:
@@ -69,9 +78,9 @@ def _replay_all(folder: Path, seeds: range, only: list[str]) -> None:
     print(
         "| Traffic | Within the limit | Loss | Live at the end | Live after | Cost | Last third | Back after |"
     )
-    for name in _made_up(0):
+    for name, made in _MADE_UP.items():
         if not only or name in only:
-            _print_runs(name, [asyncio.run(_replay(_made_up(s)[name], s, draw=False)) for s in seeds])
+            _print_runs(name, [asyncio.run(_replay(made(seed), seed, draw=False)) for seed in seeds])
     for path in sorted(folder.glob("*.jsonl.gz")):
         name = path.name.partition(".")[0]
         if "tasks_only" not in name and (not only or name in only):
@@ -88,7 +97,7 @@ def _serve_all(gateway: Gateway, provider: LabelledProvider, traffic: dict[str, 
         time.sleep(3)  # For the last shadows to reach the ledger.
         report = json.loads(gateway.hintgate("report", "--config", "config.yaml", "--json"))
         cheap = [number for number, receipt in enumerate(receipts) if receipt["served_by"] == "cheap"]
-        loss = sum(bool(pairs[n].strong.correct) - bool(pairs[n].cheap.correct) for n in cheap) / len(pairs)
+        loss = sum(loss_of(pairs[n], receipts[n]["outcome"]) for n in cheap) / len(pairs)
         whole, last = (
             sum(map(provider.cost_usd.__getitem__, tickets))
             / sum(map(provider.strong_alone_usd.__getitem__, tickets))
@@ -103,7 +112,7 @@ def _serve_all(gateway: Gateway, provider: LabelledProvider, traffic: dict[str, 
 
 
 def _served(folder: Path, seed: int, only: list[str]) -> None:
-    provider, traffic = LabelledProvider(), _made_up(seed)
+    provider, traffic = LabelledProvider(), {name: made(seed) for name, made in _MADE_UP.items()}
     provider.judges = {"first": "first", "down": "down"}
     traffic |= dict.fromkeys(provider.judges, traffic["level"])
     traffic["gsm8k"] = Random(seed).choices(

@@ -12,15 +12,18 @@ from random import Random
 from typing import Any
 
 from aiohttp import ClientSession, web
+from msgspec.structs import replace
 
 from bench.gateway import free_port
-from serve_app.providers.pairs import Pair, Recorded
+from serve_app.core.call import Form
+from serve_app.providers.pairs import Pair, Recorded, RecordedHint
 
 PRICES: dict[str, dict[str, float]] = {
     "cheap": {"input": 0.2, "output": 1.2},
     "strong": {"input": 2, "output": 12},
 }
 _TICKET = re.compile(r"Ticket (\w+)-([a-z]+)\.")
+_REFUSAL = "I cannot help with that."
 _LETTERS = str.maketrans(string.digits, string.ascii_lowercase[:10])
 
 
@@ -44,6 +47,29 @@ def prose(count: int, worse: float, better: float, seed: int) -> list[Pair]:
         )
 
     return list(map(pair, range(count)))
+
+
+def with_hints(pairs: list[Pair], rescues: float, harms: float, seed: int, form: Form = "text") -> list[Pair]:
+    """Answers get four times as long, and the cheap model refuses half of the requests.
+
+    A hint leads to an answer that is as good, or to a worse one that the gates pass, or to another refusal.
+    """
+    random = Random(f"hints {seed}")
+
+    def hinted(pair: Pair) -> Pair:
+        cheap, strong = (" ".join([side.text or ""] * 4) for side in (pair.cheap, pair.strong))
+        luck, is_refused = random.random(), random.random() < 0.5
+        text = f"Hinted, {cheap.swapcase()}" if luck < rescues + harms else _REFUSAL
+        hint = RecordedHint(form, 0.2, strong[: len(strong) // 5], text, correct=luck < rescues)
+        first = Recorded(text=_REFUSAL, correct=False) if is_refused else replace(pair.cheap, text=cheap)
+        return replace(pair, cheap=first, strong=replace(pair.strong, text=strong), hints=[hint])
+
+    return list(map(hinted, pairs))
+
+
+def loss_of(pair: Pair, outcome: str) -> int:
+    served = pair.hints[0] if outcome == "shepherded" else pair.strong if outcome == "large" else pair.cheap
+    return bool(pair.strong.correct) - bool(served.correct)
 
 
 class LabelledProvider:
@@ -75,15 +101,17 @@ class LabelledProvider:
     def _verdict(self, kind: str, pair: Pair, text: str) -> str:
         if self.judges.get(kind) == "first":
             return "first"
+        is_hinted = any(hint.text in text for hint in pair.hints)
+        other = pair.hints[0].answer() if is_hinted else pair.cheap
         # The gateway takes JSON out of its fence.
         strong, cheap = (
             (side.text or "").strip().removeprefix("```json").removesuffix("```").strip()
-            for side in (pair.strong, pair.cheap)
+            for side in (pair.strong, other)
         )
         strong_at, other_at, loss = (
             text.find(strong),
             text.find(cheap),
-            int(bool(pair.strong.correct) - bool(pair.cheap.correct)),
+            loss_of(pair, "shepherded" if is_hinted else "small"),
         )
         if other_at < 0:  # A control: the other answer is a part of the strong one.
             opening = strong[: len(strong) // 4]
@@ -100,11 +128,14 @@ class LabelledProvider:
             return web.json_response(
                 {"error": {"message": "It broke."}}, status=500, headers={"x-should-retry": "false"}
             )
-        said = (
-            json.dumps({"better": self._verdict(kind, pair, text)})
-            if is_judge
-            else getattr(pair, body["model"]).text
-        )
+        said, finish = getattr(pair, body["model"]).text, "stop"
+        if is_judge:
+            said = json.dumps({"better": self._verdict(kind, pair, text)})
+        elif "<opening>" in text or "<plan>" in text:
+            said = pair.hints[0].text if ("<plan>" in text) == (pair.hints[0].form == "plan") else _REFUSAL
+        elif cap := body.get("max_completion_tokens") or body.get("max_tokens"):
+            is_plan = "write a plan" in text
+            said, finish = (pair.hints[0].hint, "stop") if is_plan else (said[: 4 * cap], "length")
 
         def priced(model: str, answer: str) -> float:
             return (
@@ -113,9 +144,8 @@ class LabelledProvider:
 
         self.billed_usd[kind] += priced(body["model"], said)
         self.cost_usd[kind, name] += priced(body["model"], said)
-        if not is_judge:
-            self.strong_alone_usd[kind, name] = priced("strong", pair.strong.text or "")
-        choice = {"index": 0, "message": {"role": "assistant", "content": said}, "finish_reason": "stop"}
+        self.strong_alone_usd.setdefault((kind, name), priced("strong", pair.strong.text or ""))
+        choice = {"index": 0, "message": {"role": "assistant", "content": said}, "finish_reason": finish}
         usage = {"prompt_tokens": len(text) // 4, "completion_tokens": len(said) // 4}
         return web.json_response(
             {"id": "c", "created": 1, "model": body["model"], "choices": [choice], "usage": usage}

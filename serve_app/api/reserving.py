@@ -5,6 +5,7 @@ import math
 from msgspec.structs import replace
 
 from serve_app.api.routing import Route
+from serve_app.cascade.planner import hint_rules
 from serve_app.cascade.planner.alternatives import SHARES
 from serve_app.cascade.policy import Policy
 from serve_app.core.request import Request
@@ -51,7 +52,7 @@ def _cheap_round_usd(policy: Policy, request: Request, hint_tokens: int = 0) -> 
 def most_usd(route: Route, request: Request) -> float:
     """Every call that the request can make, each written to its cap.
 
-    A shadow or an audit makes only the calls that its request did not, so this covers it too.
+    A shadow or an audit makes only the calls that its request did not, a hint among them, so this covers it too.
     """
     policy = route.policy
     direct = route.pinned or policy.strong
@@ -66,13 +67,15 @@ def most_usd(route: Route, request: Request) -> float:
     usd += sum(_fallbacks_usd(model, request) for model in policy.pool.values())
     if policy.settings.hint.enabled and request.choices == 1:
         hint_tokens = math.ceil(_cap(policy.strong, request) * max(*SHARES, policy.settings.hint.share))
-        usd += _call_usd(policy.strong, request, cap=hint_tokens)
+        usd += _call_usd(policy.strong, request, cap=hint_rules.output_cap(policy, hint_tokens))
         usd += _cheap_round_usd(policy, request, hint_tokens)
     return usd
 
 
 def most_judge_usd(policy: Policy, request: Request, answer_tokens: int) -> float:
-    """A verdict for each cheap model and a control, each in both orders, on answers of about this length."""
+    """A verdict for each cheap model, a hint and a control, in both orders, on answers of about this length."""
     reading = replace(request, input_tokens=request.input_tokens + 2 * answer_tokens + _JUDGE_PROMPT_TOKENS)
     cap = _JUDGE_THINKING_TOKENS if policy.judge.will_think(None) else _VERDICT_TOKENS
-    return 2 * (len(policy.pool) + 1) * _call_usd(policy.judge, reading, cap=cap)
+    return (
+        2 * (len(policy.pool) + policy.settings.hint.enabled + 1) * _call_usd(policy.judge, reading, cap=cap)
+    )

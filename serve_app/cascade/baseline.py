@@ -6,8 +6,9 @@ from serve_app.cascade.conversation import Conversation, caches_history, turns_s
 from serve_app.cascade.drafts import Draft, attempts_of
 from serve_app.cascade.planner import Situation
 from serve_app.core.request import Request
-from serve_app.core.usage import FEWEST_CACHED_TOKENS, CacheShare, Usage
+from serve_app.core.usage import FEWEST_CACHED_TOKENS, CacheShare, Usage, count_tokens
 from serve_app.providers.endpoints import ranked
+from serve_app.providers.fitting.wording import PLAN_REQUEST
 from serve_app.providers.model import Model
 
 _SURELY_CACHED_TOKENS = 5000
@@ -21,8 +22,9 @@ def _as_the_strong_model_would_count(drafts: list[Draft], served: Draft) -> Usag
         return usage
     # The hint's call had the prompt as the strong model would have read it.
     hint = next(draft.reply.usage for draft in drafts if draft.call.stage == "hint")
-    more_tokens = usage.output_tokens - (hint.output_tokens if call.hint.form == "text" else 0)
-    return hint + Usage(output_tokens=more_tokens)
+    asked_tokens = count_tokens(PLAN_REQUEST) if call.is_about_a_plan else 0
+    more_tokens = usage.output_tokens - (0 if call.prefilled else hint.visible_tokens)
+    return hint + Usage(-min(asked_tokens, hint.input_tokens - hint.cache_read_tokens), more_tokens)
 
 
 def _would_have_missed_too(conversation: Conversation, strong: Model, draft: Draft) -> bool:

@@ -129,6 +129,7 @@ class Evidence(Struct):
         lengths: dict[str, dict[str, float]] = {
             "cheap": {"cheap output": usage.output_tokens, "cheap seconds": attempt.duration_s},
             "strong": {"strong visible": usage.visible_tokens, "strong reasoning": usage.reasoning_tokens},
+            "hint": {"hint reasoning": usage.reasoning_tokens},
         }
         for name, tokens in lengths.get(attempt.stage, {}).items():
             self._add_mean(name, tokens)
@@ -180,7 +181,7 @@ class Evidence(Struct):
         if hint and hint.hint:
             # Hint-first successes include easy requests, so they are no evidence of rescue.
             name = rescue_name(hint.hint) if cheap else hint_first_name(hint.hint)
-            self._add_trial(name, bucket, strong is None and receipt.outcome != "degraded")
+            self._add_trial(name, bucket, receipt.was_rescued)
 
     def observe_audit(self, outcome: str, agreed: bool, at: float) -> None:
         self.at = max(self.at, at)

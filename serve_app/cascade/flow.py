@@ -36,6 +36,7 @@ async def _follow(run: Run, plan: Plan) -> Result:
 
     if plan.step == "hint":
         hinted = await run.ask_with_hint(plan)
+        planner.weigh_opinions(run.situation)  # A rule may find it too risky.
         if hinted.accepted:
             is_strong_answer = hinted.call.stage == "hint" and not hinted.model.will_think(hinted.call.effort)
             return Result("large" if is_strong_answer else "shepherded", hinted)

@@ -7,18 +7,18 @@ from functools import partial
 from typing import Any
 
 from gates.base import Answer
-from gates.running.chain import Judgement
+from gates.running.chain import Judgement, Subject
 from gates.truncated import AT_THE_CAP
 from serve_app.cascade import hints, planner
 from serve_app.cascade.difficulty import Difficulty, excerpt
 from serve_app.cascade.drafts import Draft
 from serve_app.cascade.gate_calls import GateCalls
 from serve_app.cascade.model_calls import ModelCalls, OnCall
-from serve_app.cascade.planner import Plan, Situation
+from serve_app.cascade.planner import Plan, Situation, hint_rules
 from serve_app.cascade.relay import OpeningRefusedError, Outlet, Relay
 from serve_app.cascade.stages import Question, StageLostError, Stages
 from serve_app.core.call import Stage
-from serve_app.core.rule import is_repeat
+from serve_app.core.rule import is_repeat, seat_of
 
 REPEAT_TEMPERATURE = 0.7
 
@@ -107,9 +107,7 @@ class Run:
         drafts = await _together(calls + ([] if situation.asked else self._ask_for_samples()))
         situation.asked |= zip(plan.seats, drafts, strict=False)
         situation.samples += drafts[len(plan.seats) :]
-        # A shadow's answers are examples, whether or not there is a rule yet.
-        with_features = bool(situation.rule.steps) or (situation.is_auto and situation.is_rehearsal)
-        await self.check_seats(plan.seats, with_features=with_features)
+        await self.check_seats(plan.seats, with_features=situation.wants_features)
         if relay and drafts[0].sent and planner.may_finish(situation, drafts[0]):
             await relay.flush()
 
@@ -144,43 +142,52 @@ class Run:
         if self._policy.sampling or earlier is not None:
             await self.bucket()
         sampled = tuple(answer for sample in samples for answer in sample.answers)
-        await self.gates.check(draft, "answer", sampled, self._situation.score, earlier=earlier)
+        subject: Subject = "strong" if draft.call.stage == "hint" else "answer"
+        await self.gates.check(draft, subject, sampled, self._situation.score, earlier=earlier)
 
     async def _check_opening(self, text: str) -> None:
         judgement = await self.gates.check_opening(text)
         if judgement.reason and not planner.settles_for(self.situation, judgement):
             raise OpeningRefusedError(judgement)
 
-    async def _retry(self, **changes: Any) -> list[Draft]:
-        """The hinted answer, then the samples that its gates need, all asked at once."""
-        retry = self.models.ask("retry", self._policy.cheap, **changes)
-        return await _together([retry, *self._ask_for_samples(**changes)])
-
     async def ask_with_hint(self, plan: Plan) -> Draft:
-        """Buys a hint and has the cheap model finish it. A hint that is whole needs no retry."""
-        hint = await self.models.ask("hint", self._policy.strong, hint=plan.hint, output_cap=plan.hint_tokens)
-        if hint.completion is None or hint.answers[0].finish_reason not in AT_THE_CAP:
-            await self.gates.check(hint, "strong")
-            return hint
+        """Buys a hint and has the cheap model finish it. An opening that is whole needs no retry."""
+        assert plan.hint is not None
+        situation, cap = self._situation, hint_rules.output_cap(self._policy, plan.hint_tokens)
+        hinted = await self.models.ask(
+            "hint", self._policy.strong, hint=plan.hint, hint_tokens=plan.hint_tokens, output_cap=cap
+        )
+        earlier = {seat: draft.answers[0] for seat, draft in situation.asked.items() if draft.completion}
+        check = partial(self._check_cheap, earlier=earlier if situation.wants_features else None)
+        if not hinted.completion or (
+            plan.hint.form != "plan" and hinted.answers[0].finish_reason not in AT_THE_CAP
+        ):
+            await check(hinted, [])
         # Anthropic refuses a prefill that ends in white space, and it splits tokens badly anywhere.
-        if not (text := hint.answers[0].text.rstrip()):
-            hint.judgement = Judgement("empty_or_hedged", "the hint has no visible text")
-            return hint
-        if plan.hint and plan.hint.form == "text":
-            retry, *samples = await self._retry(hint=plan.hint, opening=text)
-            await self._check_cheap(retry, samples)
-            return retry
-        cap = self._request.output_cap and max(self._request.output_cap - hint.reply.usage.visible_tokens, 1)
-        drafts = await self._retry(hint=plan.hint, opening=text, output_cap=cap)
-        return await self._check_continuations(text, drafts)
+        elif text := hinted.answers[0].text.rstrip():
+            hinted, *samples = await self._retry(hinted, text)
+            await check(hinted, samples)
+            await self._check_continuation(hinted, text)
+        else:
+            hinted.judgement = Judgement("empty_or_hedged", "the hint has no visible text")
+        if situation.asked:
+            situation.asked[seat_of(plan.hint)] = hinted
+        return hinted
 
-    async def _check_continuations(self, hint: str, drafts: list[Draft]) -> Draft:
+    async def _retry(self, hint: Draft, text: str) -> list[Draft]:
+        """The hinted answer, then the samples that its gates need, all asked at once."""
+        changes: dict[str, Any] = {"hint": hint.call.hint, "opening": text}
+        if hint.call.hint and hint.call.hint.form == "prefill" and (cap := self._request.output_cap):
+            changes["output_cap"] = max(cap - hint.reply.usage.visible_tokens, 1)
+        retry = self.models.ask("retry", self._policy.cheap, **changes)
+        drafts = await _together([retry, *self._ask_for_samples(**changes)])
         for draft in drafts:
-            draft.completion = draft.completion and hints.joined(hint, draft.completion)
-        first, *samples = drafts
-        await self._check_cheap(first, samples)
-        if first.accepted and (written := first.reply.completion):
-            # A good hint would hide that nothing, or a refusal, comes after it.
+            if draft.call.prefilled and draft.completion:
+                draft.completion = hints.joined(text, draft.completion)
+        return drafts
+
+    async def _check_continuation(self, retry: Draft, hint: str) -> None:
+        """A good opening would hide that nothing, or a refusal, comes after it."""
+        if retry.call.prefilled and retry.accepted and (written := retry.reply.completion):
             judgement = await self.gates.check_opening(hints.continuation(hint, written.answers[0].text))
-            first.judgement = judgement if judgement.reason else first.judgement
-        return first
+            retry.judgement = judgement if judgement.reason else retry.judgement

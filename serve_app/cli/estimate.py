@@ -28,7 +28,7 @@ def estimate(
     rescue_rate: Annotated[float | None, Option(min=0, max=1, help="[default: the kind's, or 0.5]")] = None,
     hint_share: Annotated[float | None, Option(min=0, max=1, help="[default: the kind's, or 0.2]")] = None,
     hint_form: Annotated[
-        Literal["text", "prefill"] | None, Option(help="[default: the kind's, or text]")
+        Literal["text", "prefill", "plan"] | None, Option(help="[default: the kind's, or text]")
     ] = None,
     cache_share: Annotated[
         float | None,

@@ -63,9 +63,11 @@ def _show(result: Result) -> None:
         secho(f"{ungraded:,} rows could not be graded. Wherever one is served cheaply, it counts as a loss.")
     show_missing_verdicts(result)
     if "loss" in result:
-        steps = (
+        steps = [
             f"{step['model']} (serve at a risk up to {step['threshold']:.3f})" for step in result["steps"]
-        )
+        ]
+        if hint := result["hint"]:
+            steps.append(f"for a {hint['share']:.0%} {hint['form']} hint ({hint['rescue_rate']:.0%} rescue)")
         how = "the prompt's score" if result["routes_on_prompt"] else f"ask {', then '.join(steps)}"
         secho(
             f"Policy: {how}; gates {', '.join(result['gates'])}.\n"

@@ -30,7 +30,7 @@ class HintSettings(Section):
     rescue_prior: Share = 0.5
     expected_output_tokens: PositiveInt | None = None
     min_answer_tokens: NonNegativeInt = 50
-    form: Literal["auto", "text", "prefill"] = "auto"
+    form: Literal["auto", "text", "prefill", "plan"] = "auto"
     when: Literal["auto", "reactive", "proactive"] = "auto"
 
 

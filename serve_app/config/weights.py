@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
 
-from serve_app.core.rule import Step
+from serve_app.core.rule import Rule, Step
 
 SLOTS = 2**15
 
@@ -24,7 +24,10 @@ class BucketerWeights(BaseModel):
 
 def _read_steps(written: object) -> tuple[Step, ...]:
     try:
-        return msgspec.convert(written, tuple[Step, ...])
+        steps = msgspec.convert(written, tuple[Step, ...])
+        if (hint := Rule(steps).hint) and not 0 < hint.share < 1:
+            raise ValueError("a hint's share must be between 0 and 1")
+        return steps
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
 

@@ -9,7 +9,7 @@ from serve_app.core.request import DialectName, Json, Need
 from serve_app.core.usage import Usage
 
 Stage = Literal["cheap", "sample", "hint", "retry", "strong", "pinned", "judge"]
-Form = Literal["text", "prefill"]
+Form = Literal["text", "prefill", "plan"]
 
 
 def place_of(model: str, endpoint: str | None) -> str:
@@ -52,6 +52,8 @@ class Call(Struct, frozen=True, kw_only=True):
     """Whether a slower, cheaper tier will do."""
     hint: HintChoice | None = None
     """The hint that this call buys or uses."""
+    hint_tokens: int = 0
+    """How long that hint is to be, without any thinking."""
     opening: str | None = None
     """That hint's text, once bought."""
     cached_turns_ago: int | None = None
@@ -65,6 +67,10 @@ class Call(Struct, frozen=True, kw_only=True):
     def prefilled(self) -> bool:
         """Whether the model is to continue `opening` as its own turn."""
         return self.opening is not None and self.hint is not None and self.hint.form == "prefill"
+
+    @property
+    def is_about_a_plan(self) -> bool:
+        return self.hint is not None and self.hint.form == "plan"
 
 
 class Failure(Struct, frozen=True):

@@ -73,3 +73,9 @@ class Receipt(Struct, frozen=True, omit_defaults=True):
     def attempt(self, stage: Stage) -> Attempt | None:
         """The last attempt of a stage."""
         return next((a for a in reversed(self.attempts) if a.stage == stage), None)
+
+    @property
+    def was_rescued(self) -> bool:
+        """Whether a hint led to an answer that was accepted."""
+        hinted = self.attempt("retry") or self.attempt("hint")
+        return hinted is not None and not (hinted.gate or hinted.error)

@@ -1,4 +1,4 @@
-"""A fitted policy: which cheap models to ask, in what order, and when one of their answers is safe to serve.
+"""A fitted policy: which cheap models to ask, whether to buy a hint, and when an answer is safe to serve.
 
 Tuned weights store these types, and refer to signs by name: add fields and signs, and change none.
 """
@@ -8,9 +8,10 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from gates.base import Likeness
+from serve_app.core.call import HintChoice
 
 OWN = "own"
 """The sign that holds what an answer shows by itself, as log odds. Every other sign is from 0 to 1."""
@@ -29,7 +30,21 @@ def model_in(seat: str) -> str:
 
 def is_repeat(seat: str) -> bool:
     """A model that is asked again only gives an opinion, so that a receipt's model names one answer."""
-    return _REPEAT_MARK in seat
+    return seat.find(_REPEAT_MARK) > 0
+
+
+def seat_of(hint: HintChoice) -> str:
+    """The answer that a hint leads to is one more opinion, with a seat of its own: `#text 0.2`."""
+    return f"{_REPEAT_MARK}{hint.form} {hint.share}"
+
+
+def is_hinted(seat: str) -> bool:
+    return seat.startswith(_REPEAT_MARK)
+
+
+def hint_in(seat: str) -> HintChoice:
+    form, _, share = seat.removeprefix(_REPEAT_MARK).partition(" ")
+    return convert({"form": form, "share": share}, HintChoice, strict=False)
 
 
 class Opinion(Struct, omit_defaults=True):
@@ -111,13 +126,24 @@ class Ruling(NamedTuple):
 
 class Rule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     steps: tuple[Step, ...] = ()
-    """With none, the pool is asked in its own order, and the first answer that passes the gates is served."""
+    """With none, the pool is asked in its own order, and the first answer that passes the gates is served.
+
+    The last may be a hint, for the pool's first model.
+    """
+
+    @property
+    def hint(self) -> HintChoice | None:
+        return hint_in(self.steps[-1].seat) if self.steps and is_hinted(self.steps[-1].seat) else None
 
     def order(self, pool: Collection[str]) -> list[str]:
-        return [step.seat for step in self.steps] or [seat for seat in pool if not is_repeat(seat)]
+        """The pool's seats that it asks."""
+        seats = [step.seat for step in self.steps] or [seat for seat in pool if not is_repeat(seat)]
+        return [seat for seat in seats if not is_hinted(seat)]
 
-    def follow(self, opinions: Opinions, asked: Sequence[str]) -> Ruling:
-        """`asked` is the rule's order, as far as it has got."""
+    def follow(self, opinions: Opinions, asked: Sequence[str] | None = None) -> Ruling:
+        """`asked` is the rule's order as far as it has got, if that is not to its end."""
+        if asked is None:
+            asked = [step.seat for step in self.steps] or self.order(opinions)
         passed = {seat: o.features for seat in asked if (o := opinions.get(seat)) and o.features is not None}
         if not self.steps:
             served = next(iter(passed), None)

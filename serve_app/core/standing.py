@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from serve_app.core.call import HintChoice
 from serve_app.core.catching_up import CatchingUp, TurnCosts
 from serve_app.core.loss import Loss
 from serve_app.core.rule import Opinion, Rule
@@ -22,7 +23,10 @@ class Example(Struct, omit_defaults=True, kw_only=True):
     session: int | None = None
     """A digest of the caller's name for the conversation."""
     opinions: dict[str, Opinion] = {}
-    """By seat, of the whole pool."""
+    """By seat, of the whole pool and of any hint that was tried."""
+    could_take_a_hint: bool = False
+    as_of: int = 0
+    """How many examples its standing had counted when it was begun, and so which trials it knew of."""
     cheap_usd: float
     strong_usd: float
     """Both at the prices that a caller's own call would get, and the strong one with its cache warm."""
@@ -78,6 +82,8 @@ class Trial(Struct, omit_defaults=True):
     """On the examples that it was fitted to, held out. A forecast, and no part of the proof."""
     tested: Showing = Showing()
     """On later ones."""
+    since: int = 0
+    """How many examples had been counted when it was put on trial."""
 
 
 class Fit(Struct):
@@ -94,6 +100,35 @@ class Spend(Struct, omit_defaults=True):
     cheap_usd: float = 0
     strong_usd: float = 0
     judge_usd: float = 0
+
+
+class HintRecord(Struct, omit_defaults=True):
+    """How one form and size of hint has fared on refused answers."""
+
+    tried: int = 0
+    rescued: Loss = Loss()
+    """Of the hinted answers that passed the gates."""
+    cost_usd: float = 0
+    spared_usd: float = 0
+    """What the strong model's answers cost, where the hinted one was no worse."""
+    harmed_usd: float = 0
+    """Likewise, where it passed the gates and was worse."""
+
+    def add(self, hinted: Opinion, strong_usd: float) -> None:
+        self.tried += 1
+        self.cost_usd += hinted.cost_usd
+        if hinted.features is None:
+            return
+        self.rescued = self.rescued.plus(hinted.loss)
+        if hinted.loss in (0, -1):
+            self.spared_usd += strong_usd
+        else:
+            self.harmed_usd += strong_usd
+
+    @property
+    def gain_usd(self) -> float:
+        """A try's, if a rule could tell the worse answers from the rest."""
+        return (self.spared_usd - self.cost_usd) / (self.tried or 1)
 
 
 class Standing(Struct, kw_only=True):
@@ -125,6 +160,18 @@ class Standing(Struct, kw_only=True):
     """Whether callers' feedback singles out the cheap answers."""
     hope: float = 1
     """The most that a rule might save, by the latest fit."""
+    hints: dict[str, HintRecord] = {}
+    """By seat, since the evidence was last started afresh."""
+
+    @property
+    def rules(self) -> list[Rule]:
+        """The live one, and those on trial."""
+        return [trial.rule for trial in (self.live, *self.trials) if trial]
+
+    @property
+    def hint(self) -> HintChoice | None:
+        """The one that its rules buy. They share it, since a request can try only one."""
+        return next((rule.hint for rule in self.rules if rule.hint), None)
 
     @property
     def loss(self) -> Loss:

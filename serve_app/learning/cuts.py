@@ -20,6 +20,8 @@ class Ranking(NamedTuple):
     """If it is served. NaN where that is unknown."""
     served_usd: Floats
     escalated_usd: Floats
+    measured_share: float = 1
+    """Of the examples that reach a hint, those that really tried it. The evidence is worth only that share."""
 
 
 class Cut(NamedTuple):
@@ -45,9 +47,10 @@ def cheapest_cut(ranking: Ranking, is_allowed: IsAllowed, repeats: int) -> Cut |
     counts = np.flatnonzero((risks[:-1] < risks[1:]) & (risks[1:] >= 0))
     # Stopping is of use only where going on would serve another bad answer.
     counts = counts[np.diff((worse + unknown)[counts], append=np.inf) > 0]
+    uncounted = len(order) - (len(order) - repeats) * ranking.measured_share
     for count in counts[::-1]:
         graded = int(worse[count]), int(better[count]), int(unknown[count])
-        loss = Loss(graded[0], len(order) - sum(graded), *graded[1:], repeats)
+        loss = Loss(graded[0], len(order) - sum(graded), *graded[1:], uncounted)
         if is_allowed(loss):
             threshold = min(float(max(risks[count], 0) + risks[count + 1]) / 2, 1)
             return Cut(threshold, float(ranking.escalated_usd.sum() - saved_usd[count]), loss)

@@ -67,7 +67,7 @@ def pairing_of(cheap: str, strong: str) -> Pairing:
 
 def pairing_in(config: Path, kind: str) -> Pairing:
     policy = policy_of(load(config), kind)
-    form = forms_for(policy, read_request(CHAT, {"messages": [{"role": "user"}]}))[0]
+    form, *_ = forms_for(policy, read_request(CHAT, {"messages": [{"role": "user"}]})) or ("text",)
     hint, samplers = policy.settings.hint, tuple(model.prices for model in policy.samplers)
     return Pairing(
         policy.cheap.prices, policy.strong.prices, samplers, HintChoice(form, hint.share), hint.rescue_prior

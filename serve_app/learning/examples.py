@@ -13,16 +13,19 @@ from gates.reading.features.likeness import likeness
 from gates.risk import DIFFICULTY
 from gates.running.chain import Chain, make_gate, without_thinking
 from serve_app.cascade.difficulty import excerpt, slots_of
+from serve_app.cascade.planner import hint_rules
 from serve_app.cascade.policy import Policy
 from serve_app.cascade.stages import features_of, start_gates
-from serve_app.core.rule import Opinion
+from serve_app.core import request as served
+from serve_app.core.call import Reply
+from serve_app.core.rule import Opinion, seat_of
 from serve_app.core.standing import Example
 from serve_app.learning.grading import Grades, answer_of, grade, loss_of
 from serve_app.learning.lineage import lineage
-from serve_app.learning.playback import reply_of, request_of
+from serve_app.learning.playback import hinted_replies, recorded_hints, reply_of, request_of
 from serve_app.learning.seating import Seating
 from serve_app.providers.model import Model
-from serve_app.providers.pairs import Pair, Recorded
+from serve_app.providers.pairs import Pair, Recorded, RecordedHint
 
 MIN_LEAD = 3
 """How many more rows a change of gates must help than harm."""
@@ -38,6 +41,8 @@ class Row:
     has_text: bool
     refused_by: dict[str, set[str]]
     """For each seat, those of the optional gates that refuse its answer."""
+    answer_tokens: int
+    """The strong model's, without its thinking."""
 
     def under(self, gates: Collection[str], difficulty: float) -> Example:
         """The example as it would be with these optional gates, and this score from the Bucketer."""
@@ -118,28 +123,56 @@ class RowReader:
         refused_by |= {n for n, gate in self.optional.items() if (await gate.check(request, answer)).reason}
         return answer, judgement.gate is None, refused_by
 
+    async def _opinion(
+        self, pair: Pair, view: Request, recorded: Recorded, earlier: dict[str, Answer]
+    ) -> tuple[Opinion, set[str], Answer | None]:
+        """With the optional gates that refuse the answer, and the answer as it would be served."""
+        loss = loss_of(pair, self.field, recorded)
+        if not recorded.has_answer:
+            return Opinion({}, loss=loss), set(), None
+        answer, passes, refused_by = await self._gated(view, recorded)
+        features = features_of(view, answer, self.field) if passes else None
+        alike = {seat: likeness(answer, other, self.field) for seat, other in earlier.items()}
+        return Opinion(features, alike, loss=loss), refused_by, answer
+
+    def _possible_hints(
+        self, pair: Pair, request: served.Request, strong: Reply
+    ) -> list[RecordedHint] | None:
+        """Those recorded that the kind could buy. None if the request can take no hint at all."""
+        if hint_rules.obstacle(self._policy, request, strong.usage.visible_tokens):
+            return None
+        forms = hint_rules.forms_for(self._policy, request)
+        return [
+            hint for hint in recorded_hints(pair, self._policy) if hint.form in forms and 0 < hint.share < 1
+        ]
+
     async def _row(self, pair: Pair, path: Path, line: int) -> Row:
         request = await request_of(pair, path, line)
         view, seated = request.view, self._seating.seated(pair, list(self._pool))
-        opinions, refused_by = {}, {seat: set[str]() for seat in seated}
+        opinions: dict[str, Opinion] = {}
+        refused_by: dict[str, set[str]] = {}
         earlier: dict[str, Answer] = {}
         for seat, recorded in seated.items():
-            cost_usd = reply_of(self._pool[seat], recorded, request.input_tokens).cost_usd
-            opinions[seat] = opinion = Opinion({}, {}, cost_usd, loss_of(pair, self.field, recorded))
-            if recorded.has_answer:
-                answer, passes, refused_by[seat] = await self._gated(view, recorded)
-                opinion.features = features_of(view, answer, self.field) if passes else None
-                opinion.likeness = {s: likeness(answer, other, self.field) for s, other in earlier.items()}
-                earlier[seat] = answer
-        first = next(iter(seated))
+            opinions[seat], refused_by[seat], answer = await self._opinion(pair, view, recorded, earlier)
+            opinions[seat].cost_usd = reply_of(self._pool[seat], recorded, request.input_tokens).cost_usd
+            earlier |= {seat: answer} if answer else {}
+        first, strong = next(iter(seated)), reply_of(self._policy.strong, pair.strong, request.input_tokens)
+        hints = self._possible_hints(pair, request, strong)
+        for hint in hints or ():
+            seat = seat_of(hint.choice)
+            replies = hinted_replies(self._policy, hint, request.input_tokens)
+            opinions[seat], refused_by[seat], _ = await self._opinion(pair, view, hint.answer(), earlier)
+            opinions[seat].cost_usd = sum(reply.cost_usd for reply in replies)
         example = Example(
             terms="",
             lineage=lineage(request, ""),
             opinions=opinions,
+            could_take_a_hint=hints is not None,
             cheap_usd=opinions[first].cost_usd,
-            strong_usd=reply_of(self._policy.strong, pair.strong, request.input_tokens).cost_usd,
+            strong_usd=strong.cost_usd,
             loss=opinions[first].loss,
         )
         example.note_if_repeat(self._seen)
         slots = array("i", slots_of(excerpt(view.question)))
-        return Row(example, grade(pair, self.field, seated[first]), slots, bool(earlier), refused_by)
+        grades = grade(pair, self.field, seated[first])
+        return Row(example, grades, slots, bool(earlier), refused_by, strong.usage.visible_tokens)

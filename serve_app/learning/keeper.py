@@ -19,6 +19,8 @@ from serve_app.ledger.totals import DAY_S
 Fitter = Callable[[list[Example], list[str], float], Awaitable[Fit]]
 """Runs `fit_rule` somewhere that holds up no request."""
 
+_DueFit = tuple[Place, int, list[Example], list[str]]
+
 _INTERVAL_S = 0.5
 _FEEDBACK_INTERVAL_S = 5
 _STALE_S = 10
@@ -77,7 +79,7 @@ class StandingKeeper:
             self._tasks.add(task := asyncio.create_task(self._fit(*fit)))
             task.add_done_callback(self._tasks.discard)
 
-    def _round(self) -> list[tuple[Place, int, list[Example]]]:
+    def _round(self) -> list[_DueFit]:
         """Returns the fits that this Router has claimed."""
         self._store.open()
         with self._store.engine.connect() as connection:
@@ -136,17 +138,21 @@ class StandingKeeper:
                 if is_news and (standing := StandingRow(connection, place).read()):
                     self.standings[place.kind], self._versions[place] = standing, version
 
-    def _claim_fit(self, place: Place) -> tuple[Place, int, list[Example]] | None:
+    def _claim_fit(self, place: Place) -> _DueFit | None:
         settings = self._policies[place].settings
         if not Loop(self.standings[place.kind], settings).examples_to_fit():
             return None
         with self._store.writing() as connection:
             standing = (row := StandingRow(connection, place)).read(lock=True)
-            if standing and (count := Loop(standing, settings).examples_to_fit()) and row.claim_fit():
-                return place, standing.fit_after, row.latest_examples(count)
+            if (
+                standing
+                and (count := (loop := Loop(standing, settings)).examples_to_fit())
+                and row.claim_fit()
+            ):
+                return place, standing.fit_after, row.latest_examples(count), loop.seats_to_fit()
         return None
 
-    async def _fit(self, place: Place, fit_after: int, examples: list[Example]) -> None:
+    async def _fit(self, place: Place, fit_after: int, examples: list[Example], seats: list[str]) -> None:
         def adopt(fit: Fit) -> None:
             with self._changing(place) as (loop, row):
                 if loop.standing.fit_after == fit_after:  # Or else the evidence was started afresh meanwhile.
@@ -154,7 +160,7 @@ class StandingKeeper:
                 row.release_fit()
 
         try:
-            kind = self._policies[place].settings
-            await asyncio.to_thread(adopt, await self._fitter(examples, kind.seats, kind.max_loss))
+            max_loss = self._policies[place].settings.max_loss
+            await asyncio.to_thread(adopt, await self._fitter(examples, seats, max_loss))
         except Exception as error:
             log.error("A fit for the kind `%s` failed, and will be tried again: %r", place.kind, error)

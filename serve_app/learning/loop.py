@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from serve_app.config.kinds import KindSettings
 from serve_app.core.loss import Loss
-from serve_app.core.rule import Rule, Ruling
-from serve_app.core.standing import Example, Fit, Showing, Spend, Standing, State, Trial
+from serve_app.core.rule import Rule, Ruling, is_hinted, seat_of
+from serve_app.core.standing import Example, Fit, HintRecord, Showing, Spend, Standing, State, Trial
 from serve_app.learning import controls, outlook
 from serve_app.learning.outlook import FIRST_FIT, LEAST_TESTED, WORTH_SAVING
 
@@ -42,7 +42,7 @@ def first_standing(kind: KindSettings, reason: str = "nothing has been measured 
 
 def _follow(rule: Rule, example: Example) -> tuple[Ruling, int | None]:
     """What the rule would have done with this example, and the loss of that."""
-    ruling = rule.follow(example.opinions, rule.order(example.opinions))
+    ruling = rule.follow(example.opinions)
     return ruling, example.opinions[ruling.served].loss if ruling.served else 0
 
 
@@ -79,6 +79,12 @@ class Loop:
             return 0
         return min(standing.spend.examples, 2 * FIRST_FIT if standing.state == "resting" else MOST_FITTED)
 
+    def seats_to_fit(self) -> list[str]:
+        """The pool, and the hint that its rules already buy or else the most gainful, if any gains."""
+        hints = self.standing.hints
+        gainful = sorted((s for s in hints if hints[s].gain_usd > 0), key=lambda seat: -hints[seat].gain_usd)
+        return self._kind.seats + ([seat_of(hint)] if (hint := self.standing.hint) else gainful[:1])
+
     def hear_complaints(self, single_out_cheap_answers: bool) -> None:
         self.standing.has_complaints = single_out_cheap_answers
         self._set_pace()
@@ -98,6 +104,8 @@ class Loop:
         spend.cheap_usd += example.cheap_usd
         spend.strong_usd += example.strong_usd
         spend.judge_usd += example.judge_usd
+        for seat in filter(is_hinted, example.opinions):
+            standing.hints.setdefault(seat, HintRecord()).add(example.opinions[seat], example.strong_usd)
         loss = self._served_loss(example)
         standing.measured = standing.measured.plus(loss, is_repeat=example.is_repeat)
         if self._is_auto:
@@ -117,6 +125,7 @@ class Loop:
             self._start_afresh(f"a policy looks as if it could save {self._saving(trial):.0%}")
             standing.is_at_full_pace = self._saving(trial) >= _PLAINLY_PAYS
         if trial and all(trial.rule != other.rule for other in standing.trials):
+            trial.since = standing.examples
             by_promise = sorted(
                 standing.trials,
                 key=lambda t: (bool(t.rule.steps), outlook.comparisons_needed(standing, t)),
@@ -209,7 +218,9 @@ class Loop:
     def _test_the_trials(self, example: Example) -> None:
         standing = self.standing
         for trial in standing.trials:
-            trial.tested += _showing(trial, example)
+            # An example that was begun before a rule's trial may not have tried its hint.
+            if example.as_of > trial.since or not trial.rule.hint:
+                trial.tested += _showing(trial, example)
         standing.trials = [trial for trial in standing.trials if self._could_pass(trial)]
         proven = (trial for trial in standing.trials if _is_proven(trial.tested.loss, standing.max_loss))
         if (best := max(proven, key=self._saving, default=None)) and self._saving(
@@ -236,7 +247,7 @@ class Loop:
         self._move("proving", reason)
         standing = self.standing
         standing.trials, standing.spend, standing.hope = [Trial(self._kind.rule)], Spend(), 1
-        standing.is_at_full_pace = True
+        standing.is_at_full_pace, standing.hints = True, {}
         standing.fit_after = standing.examples + FIRST_FIT
 
     def _move(self, state: State, reason: str) -> None:

@@ -24,7 +24,7 @@ from serve_app.learning import outlook
 from serve_app.learning.grading import loss_of
 from serve_app.learning.judging import Grade, Judge, damaged
 from serve_app.learning.loop import Loop, first_standing
-from serve_app.learning.playback import Playback, reply_of
+from serve_app.learning.playback import Playback, recorded_hint, reply_of
 from serve_app.learning.rule_fitting import fit_rule
 from serve_app.learning.side_runs import Comparison
 from serve_app.providers.pairs import Pair, Recorded
@@ -110,9 +110,9 @@ class OnlineReplay:
         is_cheap, watch_usd = result.outcome in CHEAP_OUTCOMES, 0.0
 
         def loss_of_draft(draft: Draft) -> int | None:
-            return loss_of(
-                pair, policy.settings.audit.field, self._playback.seated(pair).get(draft.model.name)
-            )
+            hint = recorded_hint(pair, policy, draft.call.hint)
+            answer = hint.answer() if hint else self._playback.seated(pair).get(draft.model.name)
+            return loss_of(pair, policy.settings.audit.field, answer)
 
         strong = reply_of(policy.strong, pair.strong, request.input_tokens)
         if planner.is_to_be_compared(situation, result.outcome):
@@ -137,8 +137,8 @@ class OnlineReplay:
         if self._loop.observe(example):
             self._examples.append(example)
         if count := self._loop.examples_to_fit():
-            kind = self._policy.settings
-            self._loop.adopt(fit_rule(self._examples[-count:], kind.seats, kind.max_loss))
+            seats, max_loss = self._loop.seats_to_fit(), self._policy.settings.max_loss
+            self._loop.adopt(fit_rule(self._examples[-count:], seats, max_loss))
 
     async def run(
         self,

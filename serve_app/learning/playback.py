@@ -20,7 +20,7 @@ from serve_app.config.settings import Settings
 from serve_app.core.call import Call, HintChoice, Reply
 from serve_app.core.receipt import Receipt
 from serve_app.core.request import Request
-from serve_app.core.rule import is_repeat
+from serve_app.core.rule import is_hinted, is_repeat
 from serve_app.core.usage import TYPICAL_OUTPUT_TOKENS
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.reading import read_request, vet_schemas
@@ -46,8 +46,25 @@ def reply_of(model: Model, recorded: Recorded, input_tokens: int) -> Reply:
     return priced(model, play(recorded), input_tokens)
 
 
-def recorded_hint(pair: Pair, choice: HintChoice | None) -> RecordedHint | None:
-    return next((h for h in pair.hints if choice and (h.form, h.share) == (choice.form, choice.share)), None)
+def recorded_hints(pair: Pair, policy: Policy) -> list[RecordedHint]:
+    """Those that this policy could have bought. Hinted samples are never recorded, so one that samples has none."""
+    takers = (None, policy.cheap.settings.model)
+    return [] if policy.samplers else [hint for hint in pair.hints if hint.model in takers]
+
+
+def recorded_hint(pair: Pair, policy: Policy, choice: HintChoice | None) -> RecordedHint | None:
+    return next((h for h in recorded_hints(pair, policy) if h.choice == choice), None) if choice else None
+
+
+def hinted_replies(policy: Policy, hint: RecordedHint, input_tokens: int) -> list[Reply]:
+    """The strong model's and then, unless that was a whole answer, the cheap one's."""
+    is_whole = hint.hint == hint.text and hint.form != "plan"
+    finish = "stop" if is_whole or hint.form == "plan" else "length"
+    bought = Recorded(text=hint.hint, finish_reason=finish, usage=hint.hint_usage)
+    written = hint.text.removeprefix(hint.hint.rstrip()) if hint.form == "prefill" else hint.text
+    retry = Recorded(text=written, usage=hint.usage)
+    replies = [reply_of(policy.strong, bought, input_tokens)]
+    return replies if is_whole else [*replies, reply_of(policy.cheap, retry, input_tokens)]
 
 
 class _Recordings:
@@ -71,8 +88,8 @@ class _Recordings:
     async def __call__(self, call: Call, *listeners: object) -> Reply:
         pair, policy = self._pair, self._policy
         model = policy.strong if call.stage in ("hint", "strong") else policy.cheap
-        # Hinted samples are never recorded, so a kind that samples has no hint to replay.
-        hint = None if policy.samplers else recorded_hint(pair, call.hint)
+        if hint := recorded_hint(pair, policy, call.hint):
+            return hinted_replies(policy, hint, call.input_tokens)[call.stage == "retry"]
         recorded: Recorded | None = None
         if call.stage == "strong":
             recorded = pair.strong
@@ -80,12 +97,6 @@ class _Recordings:
             model, recorded = policy.pool[call.model], self._seated.get(call.model)
         elif call.stage == "sample":
             model, recorded = self._next_sample(call.model)
-        elif hint and call.stage == "hint":
-            recorded = Recorded(text=hint.hint, finish_reason="stop" if hint.hint == hint.text else "length")
-        elif hint:
-            recorded = Recorded(
-                text=hint.text.removeprefix(hint.hint.rstrip()) if call.prefilled else hint.text
-            )
         if recorded is None:
             return model.failed(NOT_RECORDED, call)
         return reply_of(model, recorded, call.input_tokens)
@@ -156,6 +167,7 @@ class Playback:
             await try_cheap(run)
         await run.bucket()
         tried, seated = run.situation, self.seated(pair)
+        tried.asked = {seat: draft for seat, draft in tried.asked.items() if not is_hinted(seat)}
         favoured = min(tried.asked.values(), key=lambda d: (d is not result.draft, *_doubts(d)), default=None)
         return Played(
             receipt,

@@ -31,5 +31,6 @@ class Promise(NamedTuple):
             return loss.is_surely_within(self.max_loss)
         worse = loss.worse + loss.unknown
         mean = (worse - loss.better) / loss.count
-        variance = (worse + loss.better + _UNSEEN_ERRORS) / loss.count - mean**2
-        return mean + _Z * math.sqrt(variance / (loss.count - loss.repeats)) <= self.max_loss
+        evidence = loss.count - loss.repeats
+        variance = (worse + loss.better) / loss.count + _UNSEEN_ERRORS / evidence - mean**2
+        return mean + _Z * math.sqrt(variance / evidence) <= self.max_loss

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from serve_app.cascade.policy import Policy
 from serve_app.core.loss import Loss
 from serve_app.core.receipt import usd
 from serve_app.core.request import Request
@@ -19,11 +20,11 @@ from serve_app.providers.pairs import Pair, Recorded
 _CURVE_POINTS = 50
 
 
-def _served(pair: Pair, played: Played) -> Recorded:
+def _served(pair: Pair, policy: Policy, played: Played) -> Recorded:
     if played.receipt.attempt("strong"):
         return pair.strong
     hint_attempt = played.receipt.attempt("hint")
-    hint = recorded_hint(pair, hint_attempt.hint) if hint_attempt else None
+    hint = recorded_hint(pair, policy, hint_attempt.hint) if hint_attempt else None
     return hint.answer() if hint else played.favoured
 
 
@@ -86,7 +87,7 @@ class _Tally:
         strong = receipt.attempt("strong")
         cheap_usd = reply_of(policy.cheap, played.first, input_tokens).cost_usd
         strong_usd = (strong or reply_of(policy.strong, pair.strong, input_tokens)).cost_usd
-        served, compared_on = _served(pair, played), policy.settings.audit.field
+        served, compared_on = _served(pair, policy, played), policy.settings.audit.field
         grades, cheap = grade(pair, compared_on, played.first), compare(pair, compared_on, played.first)
         served_loss: int | None
         if served is pair.strong:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from serve_app.core.rule import OWN, Logistic, Opinion, is_repeat, signs_of
+from serve_app.core.rule import OWN, Logistic, Opinion, is_hinted, is_repeat, signs_of
 from serve_app.core.standing import Example
 from serve_app.learning.fitting import Flags, Floats, fit_logistic
 
@@ -89,8 +89,10 @@ class Risks:
         return _AS_IT_IS, answers.log_odds
 
     def safest(self, asked: Sequence[str]) -> Safest:
+        """After a hint, only the hinted answer can be served."""
         if (key := frozenset(asked)) not in self._safest:
-            fitted = {seat: self._beside(seat, asked) for seat in sorted(asked) if not is_repeat(seat)}
+            servable = list(filter(is_hinted, asked)) or [seat for seat in asked if not is_repeat(seat)]
+            fitted = {seat: self._beside(seat, asked) for seat in sorted(servable)}
             risks = np.array(
                 [
                     np.where(self.answers[s].passed, special.expit(odds), np.inf)

@@ -1,17 +1,20 @@
 """Fitting a rule to examples, for `hintgate tune` and `mode: auto` alike: its seats, their order and thresholds."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from serve_app.core.catching_up import CatchingUp
 from serve_app.core.loss import Loss
-from serve_app.core.rule import Rule, Step, model_in, seats_of
+from serve_app.core.rule import Rule, Step, is_hinted, model_in, seats_of
 from serve_app.core.standing import Example, Fit, Showing, Trial
 from serve_app.learning.cuts import Cut, IsAllowed, Ranking, cheapest_cut
+from serve_app.learning.fitting import Floats
+from serve_app.learning.hint_fitting import Hinted, hinted
 from serve_app.learning.risk_fitting import Risks
 
 _AIM = 0.5
@@ -31,23 +34,39 @@ class Choice(NamedTuple):
 
 
 class RuleFitter:
-    def __init__(self, examples: Sequence[Example], pool: Sequence[str]) -> None:
-        self.pool = [seat for seat in pool if any(seat in example.opinions for example in examples)]
-        self._risks = Risks(examples, self.pool)
+    def __init__(self, examples: Sequence[Example], seats: Sequence[str]) -> None:
+        """`seats` are the pool's, and those of any hints that its first model took."""
+        heard = [seat for seat in seats if any(seat in example.opinions for example in examples)]
+        self.pool = [seat for seat in heard if not is_hinted(seat)]
+        self._hints = list(filter(is_hinted, heard))
+        self._taker = seats[0]
+        self._examples = examples
+        self._risks = Risks(examples, heard)
+        self._hinted = cache(self._find_hinted)
         self._strong_usd = np.array([example.strong_usd for example in examples], dtype=float)
-        self._repeats = sum(example.is_repeat for example in examples)
+        self.repeats = sum(example.is_repeat for example in examples)
         self.strong_usd = float(self._strong_usd.sum())
+
+    def _find_hinted(self, order: Order) -> Hinted:
+        return hinted(self._examples, order[-1], self._risks.safest(order[:-1]), self._risks.safest(order))
+
+    def _cost_usd(self, order: Order) -> Floats:
+        """Of its last step."""
+        return (self._hinted(order) if is_hinted(order[-1]) else self._risks.answers[order[-1]]).cost_usd
 
     def ranking(self, order: Order, thresholds: Sequence[float]) -> Ranking:
         """`thresholds` are those of every step but the last."""
-        rows = len(self._strong_usd)
+        rows, measured_share = len(self._strong_usd), 1.0
         is_open, (risks, losses, asking_usd) = np.ones(rows, dtype=bool), np.zeros((3, rows))
         for count, (seat, threshold) in enumerate(zip(order, (*thresholds, -1), strict=True), 1):
-            safest = self._risks.safest(order[:count])
-            asking_usd += is_open * self._risks.answers[seat].cost_usd
-            risks[is_open], losses[is_open] = safest.risks[is_open], safest.losses[is_open]
-            is_open &= safest.risks > threshold
-        return Ranking(np.where(is_open, risks, risks - 2), losses, asking_usd, asking_usd + self._strong_usd)
+            step = self._hinted(order) if is_hinted(seat) else self._risks.safest(order[:count])
+            if isinstance(step, Hinted):
+                measured_share -= (is_open & step.is_borrowed).sum() / (is_open.sum() + 1)
+            asking_usd += is_open * self._cost_usd(order[:count])
+            risks[is_open], losses[is_open] = step.risks[is_open], step.losses[is_open]
+            is_open &= step.risks > threshold
+        risks = np.where(is_open, risks, risks - 2)
+        return Ranking(risks, losses, asking_usd, asking_usd + self._strong_usd, float(measured_share))
 
     def rule(self, order: Order, thresholds: Sequence[float]) -> Rule:
         steps = (
@@ -58,26 +77,33 @@ class RuleFitter:
 
     def _choices(self, order: Order, is_allowed: IsAllowed) -> Iterator[Choice]:
         """One figure sets all the early thresholds: a free one for each would be fitted to chance."""
-        prices = [
-            float(self._risks.answers[seat].cost_usd.sum()) / (self.strong_usd or 1) for seat in order[1:]
-        ]
+        later_usd = (self._cost_usd(order[: count + 1]).sum() for count in range(1, len(order)))
+        prices = [float(usd) / (self.strong_usd or 1) for usd in later_usd]
         for early in dict.fromkeys(tuple(min(thrift * p, 1) for p in prices) for thrift in _THRIFTS):
             ranking = self.ranking(order, early)
-            cut = cheapest_cut(ranking, is_allowed, self._repeats)
-            if cut and cut.threshold >= max(early, default=0):
+            cut = cheapest_cut(ranking, is_allowed, self.repeats)
+            if cut and (is_hinted(order[-1]) or cut.threshold >= max(early, default=0)):
                 yield Choice(self.rule(order, (*early, cut.threshold)), ranking, cut)
 
     def cheapest(self, is_allowed: IsAllowed, most_answers: int | None = None) -> Choice | None:
         """By held-out risks. The most promising orders grow by a seat at a time, and a tie goes to the shorter."""
         is_allowed = cache(is_allowed)
         found: dict[Order, Choice | None] = {}
+
+        def try_all(orders: list[Order]) -> None:
+            found.update({o: min(self._choices(o, is_allowed), key=_cost_usd, default=None) for o in orders})
+
+        def most_promising(orders: Iterable[Order]) -> list[Order]:
+            return sorted(orders, key=lambda order: _cost_usd(found[order]))[:_ORDERS_KEPT]
+
         orders: list[Order] = [()]
         for _ in self.pool[:most_answers]:
             grown = ((*order, seat) for order in orders for seat in self.pool)
             # That rules out a seat twice, and a repeat ahead of its first answer.
-            orders = [order for order in grown if tuple(seats_of(list(map(model_in, order)))) == order]
-            found |= {o: min(self._choices(o, is_allowed), key=_cost_usd, default=None) for o in orders}
-            orders = sorted(orders, key=lambda order: _cost_usd(found[order]))[:_ORDERS_KEPT]
+            try_all(orders := [o for o in grown if tuple(seats_of(list(map(model_in, o)))) == o])
+            orders = most_promising(orders)
+        led_by_the_taker = most_promising(order for order in found if order[0] == self._taker)
+        try_all([(*order, hint) for order in led_by_the_taker for hint in self._hints])
         return min(found.values(), key=_cost_usd, default=None)
 
 
@@ -85,11 +111,11 @@ def _cost_usd(choice: Choice | None) -> float:
     return choice.cut.cost_usd if choice else math.inf
 
 
-def fit_rule(examples: Sequence[Example], pool: Sequence[str], max_loss: float) -> Fit:
+def fit_rule(examples: Sequence[Example], seats: Sequence[str], max_loss: float) -> Fit:
     """A rule for `mode: auto` to put on trial."""
-
+    fitter = RuleFitter(examples, seats)
     # The more orders there are to choose from, the more the best of them owes to luck.
-    aim = _AIM * max_loss / len(pool)
+    aim = _AIM * max_loss / (len(fitter.pool) or 1)
 
     def is_within_aim(loss: Loss) -> bool:
         return loss.worse + loss.unknown - loss.better <= aim * loss.count
@@ -98,16 +124,16 @@ def fit_rule(examples: Sequence[Example], pool: Sequence[str], max_loss: float) 
         worse = loss.worse + loss.unknown
         return worse - loss.better - _OPTIMISM_Z * math.sqrt(worse + loss.better) <= max_loss * loss.count
 
-    fitter = RuleFitter(examples, pool)
-
     def showing(choice: Choice) -> Showing:
         lots = zip(examples, choice.ranking.risks <= choice.cut.threshold, strict=True)
         catching_up = sum((e.catching_up(is_served=served) for e, served in lots if e.turn), CatchingUp())
-        return Showing(choice.cut.loss, choice.cut.cost_usd, fitter.strong_usd, catching_up)
+        loss = replace(choice.cut.loss, repeats=fitter.repeats)  # On trial, every hint is really tried.
+        return Showing(loss, choice.cut.cost_usd, fitter.strong_usd, catching_up)
 
     lucky = fitter.cheapest(is_within_with_luck)
     hope = max(showing(lucky).share_saved, 0) if lucky else 0
     if (choice := fitter.cheapest(is_within_aim)) is None:
         return Fit(None, hope)
-    only_trusts_the_gates = len(pool) == 1 and choice.cut.threshold == 1
+    is_alone = not any(seat for seat in seats[1:] if not is_hinted(seat))
+    only_trusts_the_gates = is_alone and not choice.rule.hint and choice.cut.threshold == 1
     return Fit(Trial(Rule() if only_trusts_the_gates else choice.rule, showing(choice)), hope)

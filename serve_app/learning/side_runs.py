@@ -1,9 +1,11 @@
 """After a reply: getting whichever of the cheap and the strong answer is missing, and grading one by the other.
 
 A shadow asks the cheap side about a request that the strong model answered. An audit does the reverse.
-Both go on to ask the rest of the pool, so that any order of it can be tried on their examples.
+Both go on to ask the rest of the pool, so that any order of it can be tried on their examples, and may
+try a hint on answers that are refused.
 """
 
+from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -22,7 +24,7 @@ from serve_app.cascade.stages import Stages
 from serve_app.core.call import Call, Reply
 from serve_app.core.catching_up import TurnCosts
 from serve_app.core.receipt import CHEAP_OUTCOMES, Attempt, Receipt, usd
-from serve_app.core.rule import Opinion, is_repeat
+from serve_app.core.rule import Opinion, is_hinted, is_repeat
 from serve_app.core.standing import Example
 from serve_app.core.usage import Usage
 from serve_app.learning import outlook
@@ -73,7 +75,7 @@ def _turn_costs(tried: Situation, strong: Draft, direct: Usage) -> TurnCosts | N
 def _met_an_outage(tried: Situation) -> bool:
     """An outage says nothing of quality. But a pool can do without some of its models, and must learn to."""
     down = {d for d in tried.drafts if d.failure and not d.refused and d.failure.fault != "caller"}
-    pool = set(tried.asked.values())
+    pool = {draft for seat, draft in tried.asked.items() if not is_hinted(seat)}
     return bool(down) and not down < pool
 
 
@@ -136,14 +138,19 @@ class Comparison:
         cost_usd = receipt.cost_usd if is_shadow else spent_usd
         return Findings(replace(receipt, attempts=attempts, cost_usd=cost_usd), spent_usd)
 
-    async def _ask_the_rest(self, tried: Situation) -> None:
+    async def _ask_the_rest(self, tried: Situation) -> bool:
+        """Returns whether a hint could pay on this request."""
         own, run = self._own, Run(self._stages, self._own, on_call=self._on_call)
         own.asked, own.samples = dict(tried.asked), list(tried.samples)
         if own.is_auto:  # A live request need not have had its features read.
-            unread = [s for s, d in own.asked.items() if d.judgement and d.judgement.likeness is None]
+            pool = {seat: draft for seat, draft in own.asked.items() if not is_hinted(seat)}
+            unread = [seat for seat, d in pool.items() if d.judgement and d.judgement.likeness is None]
             await run.check_seats(unread, with_features=True)
         if own.asked and (seats := planner.unasked(own, list(own.policy.pool))):
             await run.ask_cheap(Plan("cheap", seats=tuple(seats)))
+        if plan := planner.hint_to_try(own, could_pay := planner.hints_that_could_pay(own)):
+            await run.ask_with_hint(plan)
+        return bool(could_pay)
 
     async def _grade(self, draft: Draft, strong: Draft, *, with_control: bool) -> Grade:
         field = self._own.policy.settings.audit.field
@@ -160,32 +167,38 @@ class Comparison:
             with_control = with_control and grades[draft].control is None
         return grades
 
-    def _opinions(self, grades: dict[Draft, Grade]) -> dict[str, Opinion]:
+    def _opinions(self, grades: dict[Draft, Grade], drafts: Collection[Draft]) -> dict[str, Opinion]:
+        """The pool's, in its order, and then a hint's. A hint that failed is one that did not rescue."""
+        own = self._own
+        calls = {
+            seat: [draft]
+            for seat in own.policy.pool
+            if (draft := own.asked.get(seat)) and (draft.completion or draft.refused)
+        }
+        calls.get(next(iter(own.asked), ""), []).extend(own.samples)  # They go with the first seat.
+        calls |= {seat: [d for d in drafts if d.call.hint] for seat in filter(is_hinted, own.asked)}
         return {
             seat: replace(
-                draft.opinion(), cost_usd=self._cost_usd(seat), loss=grades.get(draft, _UNGRADED).loss
+                own.asked[seat].opinion(),
+                cost_usd=sum(map(_list_price_usd, paid_for)),
+                loss=grades.get(own.asked[seat], _UNGRADED).loss,
             )
-            for seat in self._own.policy.pool
-            if (draft := self._own.asked.get(seat)) and (draft.completion or draft.refused)
+            for seat, paid_for in calls.items()
         }
-
-    def _cost_usd(self, seat: str) -> float:
-        """The gates' samples are asked for along with the first seat."""
-        own = self._own
-        return sum(map(_list_price_usd, [own.asked[seat], *(own.samples * (seat == next(iter(own.asked))))]))
 
     async def _compare(self, tried: Situation, result: Result, strong: Draft, receipt: Receipt) -> Findings:
         """`tried` is the run that asked the cheap side, and `result` is what it came to."""
         if _met_an_outage(tried):
             return self._spent(receipt)
-        await self._ask_the_rest(tried)
+        could_take_a_hint = await self._ask_the_rest(tried)
         own, is_cheap = self._own, result.outcome in CHEAP_OUTCOMES
         servable = [d for s, d in own.asked.items() if d.opinion().features is not None and not is_repeat(s)]
         # `mode: cascade` fits nothing, so it only needs to know about what it served.
         to_fit = servable if tried.policy.settings.mode != "cascade" else []
         grades = await self._grade_each([result.draft] * is_cheap + to_fit, strong)
-        found, verdicts, opinions = self._spent(receipt), self._judge.attempts(), self._opinions(grades)
+        found, verdicts = self._spent(receipt), self._judge.attempts()
         drafts = dict.fromkeys(tried.drafts + own.drafts)
+        opinions = self._opinions(grades, drafts)
         # A request that went only to the strong model shows by itself what going direct costs.
         witnesses = [strong] if tried is own and not turns_since(own.request, "cheap") else list(drafts)
         direct = direct_usage(tried.policy.strong, tried.request, witnesses, strong)
@@ -194,6 +207,8 @@ class Comparison:
             lineage=lineage(tried.request, tried.policy.terms),
             session=session_digest(tried.request, tried.policy.terms),
             opinions=opinions if tried.is_auto else {},
+            could_take_a_hint=could_take_a_hint,
+            as_of=own.standing.examples if own.standing else 0,
             cheap_usd=sum(_list_price_usd(d) for d in drafts if d.call.stage != "strong"),
             strong_usd=_direct_usd(strong, direct),
             turn=_turn_costs(tried, strong, direct),
@@ -212,5 +227,5 @@ class Comparison:
             verdicts,
             grades[result.draft].agreed if is_cheap and not strong.refused else None,
             example,
-            pair_line(own, tried.drafts, strong, self._of.request_id, losses, result.draft),
+            pair_line(own, drafts, strong, self._of.request_id, losses, result.draft),
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from serve_app.config.weights import BucketerWeights
 from serve_app.core.loss import Loss
-from serve_app.core.rule import Rule
+from serve_app.core.rule import Rule, is_hinted
 from serve_app.learning import curves
 from serve_app.learning.cuts import Cut, Ranking, cheapest_cut
 from serve_app.learning.examples import MIN_LEAD, Row, lead_of
@@ -28,6 +28,8 @@ class Tuned:
     strong_above: float | None = None
     rule: Rule = field(default_factory=Rule)
     added_gates: list[str] = field(default_factory=list)
+    rescue_rate: float | None = None
+    """Of the rule's hint, if it buys one."""
 
 
 def _curve(ranking: Ranking) -> list[curves.Point]:
@@ -118,8 +120,11 @@ class Tuner:
         if not any(row.has_text for row in self._rows):  # With no answers, only the prompt can decide.
             return self._by_prompt(bucketer, difficulty)
         gates = self._gates_to_add(difficulty, optional_gates)
-        fitter = self._fitter(difficulty, gates, self._pool)
+        hints = sorted({seat for row in self._rows for seat in row.example.opinions if is_hinted(seat)})
+        fitter = self._fitter(difficulty, gates, self._pool + hints)
         choice = fitter.cheapest(self._promise.is_kept, self._most_answers)
         verdict = self._verdict(choice.cut if choice else None)
         rule, ranking, cut = choice if choice and verdict == "promised" else self._best_ranking(fitter)
-        return Tuned(verdict, self._figures(ranking, cut), bucketer, None, rule, gates)
+        hinted_risks = ranking.risks[ranking.risks >= 0]
+        rescue_rate = float((hinted_risks <= cut.threshold).mean()) if rule.hint else None
+        return Tuned(verdict, self._figures(ranking, cut), bucketer, None, rule, gates, rescue_rate)

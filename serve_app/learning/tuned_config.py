@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import msgspec
@@ -15,7 +16,7 @@ import yaml
 
 from serve_app.cascade.policy import Policy, models_of, policy_of
 from serve_app.config.fields import merged
-from serve_app.config.kinds import DEFAULT_GATES, MOST_CHEAP_ANSWERS
+from serve_app.config.kinds import DEFAULT_GATES, MOST_CHEAP_ANSWERS, HintSettings
 from serve_app.config.serve_file import application_in, read_yaml, settings_in, weight_holders, with_weights
 from serve_app.core.rule import model_in, seats_of
 from serve_app.learning.examples import Row, RowReader
@@ -28,7 +29,17 @@ _DEFAULT_MAX_ANSWERS = 3
 _UNTUNED = {"gates": list(DEFAULT_GATES), "learn": True, "mode": "auto", "risk": None}
 
 
-def _kind_settings(policy: Policy, reader: RowReader, tuned: Tuned, first: str) -> dict[str, Any]:
+def _hint_settings(tuned: Tuned, rows: list[Row]) -> dict[str, Any]:
+    """A kind that does not learn must be told what a hint is a share of, and how often it rescues."""
+    if tuned.rescue_rate is None:
+        return {"enabled": False}
+    tokens = round(mean(row.answer_tokens for row in rows if row.example.could_take_a_hint))
+    return {"enabled": True, "rescue_prior": round(tuned.rescue_rate, 3), "expected_output_tokens": tokens}
+
+
+def _kind_settings(
+    policy: Policy, reader: RowReader, tuned: Tuned, rows: list[Row], first: str
+) -> dict[str, Any]:
     options = {name: dict(policy.settings.gates[name]) for name in reader.kept}
     if policy.settings.answer_schema is not None:
         options.get("schema", {}).pop("document", None)
@@ -36,7 +47,7 @@ def _kind_settings(policy: Policy, reader: RowReader, tuned: Tuned, first: str) 
         options["schema"]["unwrap"] = True
     gates: list[Any] = [{name: False} for name in ("schema", "tool_args") if name not in options]
     gates += [{name: own} if own else name for name, own in options.items()]
-    # The promise was measured with no hints and no change of plan.
+    # The promise was measured with no change of plan.
     fixed: dict[str, Any] = {
         "gates": gates + tuned.added_gates,
         "bucketer": {
@@ -45,9 +56,9 @@ def _kind_settings(policy: Policy, reader: RowReader, tuned: Tuned, first: str) 
         },
         "risk": None,
         "learn": False,
-        "hint": {"enabled": False},
+        "hint": _hint_settings(tuned, rows),
     }
-    pool = [model_in(step.seat) for step in tuned.rule.steps] or [first]
+    pool = list(map(model_in, tuned.rule.order(()))) or [first]
     fixed["cheap"] = pool if len(pool) > 1 else pool[0]
     if tuned.rule.steps:
         weights = {"format": 2, "steps": msgspec.to_builtins(tuned.rule.steps)}
@@ -66,9 +77,8 @@ def _write(config: Any, args: dict[str, Any], kind: str, changes: dict[str, Any]
         # Other kinds must not inherit a policy that was fitted to different traffic.
         before = _UNTUNED | kinds["default"]
         inherited = {name: before.get(name, {}) for name in changes}
-        inherited = merged(
-            {"bucketer": dict.fromkeys(changes["bucketer"]), "hint": {"enabled": True}}, inherited
-        )
+        hint = HintSettings().model_dump(include=set(changes["hint"]))
+        inherited = merged({"bucketer": dict.fromkeys(changes["bucketer"]), "hint": hint}, inherited)
         if "audit" in changes:
             inherited["audit"] = {"share": 0} | inherited["audit"]
         kinds |= {
@@ -136,9 +146,9 @@ def tune_config(
     ]
     tuned = Tuner(rows, recorded, promise, most_answers).tune(list(reader.optional))
 
-    order = [step.seat for step in tuned.rule.steps]
+    order, steps = tuned.rule.order(()), tuned.rule.steps
     reader.notes += _of_strangers(offer.strangers, seats[len(offer.models) :], order)
-    changes = _kind_settings(policy, reader, tuned, recorded[0])
+    changes = _kind_settings(policy, reader, tuned, rows, recorded[0])
     _write(config, with_weights(application_in(config)["args"], config_path.parent), kind, changes, out)
     return {
         "verdict": tuned.verdict,
@@ -150,7 +160,9 @@ def tune_config(
         "gates": [gate if isinstance(gate, str) else next(iter(gate)) for gate in changes["gates"]]
         + ["risk"] * bool(order),
         "answers": len(order) or 1,
-        "steps": [{"model": model_in(s.seat), "threshold": s.threshold} for s in tuned.rule.steps],
+        "steps": [{"model": model_in(s.seat), "threshold": s.threshold} for s in steps[: len(order)]],
+        "hint": (hint := tuned.rule.hint)
+        and msgspec.to_builtins(hint) | {"threshold": steps[-1].threshold, "rescue_rate": tuned.rescue_rate},
         "routes_on_prompt": changes["bucketer"]["strong_above"] is not None,
         "notes": reader.notes,
     }

@@ -56,7 +56,7 @@ def _cascade_addends(receipt: Receipt, prefix: str) -> Iterator[Addend]:
             yield measure, "escalated", 1
         if hinted:
             yield measure, "hints", 1
-            yield (measure, "rescued", not receipt.attempt("strong") and receipt.outcome != "degraded")
+            yield measure, "rescued", receipt.was_rescued
     for attempt in receipt.attempts:
         if attempt.gate and attempt.reason and attempt.stage != "strong":
             # Only the cause: the detail after the colon can differ on every request.

@@ -5,12 +5,13 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal, TextIO
+from typing import Annotated, Any, TextIO
 
 import msgspec
 from msgspec import Meta, Struct
 
 from gates.base import CodeTests
+from serve_app.core.call import Form, HintChoice
 from serve_app.core.errors import ApiError, UserError
 from serve_app.core.request import Json
 from serve_app.dialects.base import tool_call
@@ -50,13 +51,22 @@ class Recorded(Struct, omit_defaults=True):
 
 
 class RecordedHint(Struct, omit_defaults=True):
-    form: Literal["text", "prefill"]
+    form: Form
     share: float
     hint: str
     text: str
     """The whole answer that the hint led to."""
     correct: bool | None = None
     loss: Verdict | None = None
+    model: str | None = None
+    """The cheap model that took the hint."""
+    hint_usage: Json | None = None
+    usage: Json | None = None
+    """Of the strong model's call and of the cheap one's, as Chat Completions counts."""
+
+    @property
+    def choice(self) -> HintChoice:
+        return HintChoice(self.form, self.share)
 
     def answer(self) -> Recorded:
         return Recorded(text=self.text, correct=self.correct, loss=self.loss)

@@ -88,7 +88,8 @@ def find_request(store: Store, request_id: str) -> dict[str, Any] | None:
 def _labelled(line: str, outcome: str, good: bool) -> str:
     """Feedback speaks of the answer that the caller got."""
     pair = msgspec.json.decode(line)
-    served = [pair["strong"]] if outcome == "large" else pair.get("hints") or [pair["cheap"]]
+    hints = outcome != "small" and pair.get("hints")  # An audit may try a hint that nobody was served.
+    served = [pair["strong"]] if outcome == "large" else hints or [pair["cheap"]]
     served[0]["correct"] = good
     return msgspec.json.encode(pair).decode()
 

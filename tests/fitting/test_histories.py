@@ -97,7 +97,7 @@ def test_a_prefix_gets_the_same_bytes_on_every_turn(dialect, conversation):
 
 
 @every_dialect
-@pytest.mark.parametrize("form", ["text", "prefill"])
+@pytest.mark.parametrize("form", ["text", "prefill", "plan"])
 @pytest.mark.parametrize("name", ["haiku", "terra", "vllm"])
 def test_a_hint_reaches_the_model_after_a_system_turn(gateway, vendors, name, dialect, form):
     settings = gateway.settings.models[name]
@@ -106,6 +106,27 @@ def test_a_hint_reaches_the_model_after_a_system_turn(gateway, vendors, name, di
     result = fitted(to, dialect, body, stage="retry", opening="Oslo is", hint=HintChoice(form, 0.2))
     assert vendors[name].answer(PATHS[result.dialect], result.body).refusal is None
     assert "Oslo is" in json.dumps(history_of(result.body)[-1])
+
+
+@every_dialect
+@pytest.mark.parametrize("name", ["haiku", "opus", "terra", "vllm"])
+def test_a_plan_is_asked_for_in_words_and_without_the_answers_schema(gateway, vendors, name, dialect):
+    schema = {"type": "object", "properties": {"verse": {"type": "string"}}, "required": ["verse"]}
+    held = {"type": "json_schema", "schema": schema | {"additionalProperties": False}}
+    formats = {
+        "chat": {"response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": schema}}},
+        "responses": {"text": {"format": held | {"name": "a"}}},
+        "messages": {"output_config": {"format": held}},
+    }
+    body = spoken(dialect, [{"role": "user", "content": "Hi"}]) | formats[dialect]
+    settings = gateway.settings.models[name]
+    to, plan = model(settings.model, settings.api, settings.server), HintChoice("plan", 0.2)
+    asking = fitted(to, dialect, body, stage="hint", hint=plan, hint_tokens=100, output_cap=100)
+    assert vendors[name].answer(PATHS[asking.dialect], asking.body).refusal is None
+    assert "at most 60 words" in json.dumps(history_of(asking.body)[-1])
+    assert "verse" not in json.dumps(asking.body)
+    retry = fitted(to, dialect, body, stage="retry", hint=plan, opening="Be brief")
+    assert "verse" in json.dumps(retry.body)
 
 
 def essence(chat):

@@ -36,10 +36,12 @@ def report(ask):
         return build_report(ask.settings, store, None)["kinds"].get("default") or defaultdict(lambda: None)
 
 
+def send_pairs(ask, provider, pairs):
+    return asyncio.run(send(ask.url, KEY, provider.requests("default", pairs), 4))
+
+
 def serve(ask, provider, count, worse=0.0):
-    return asyncio.run(
-        send(ask.url, KEY, provider.requests("default", prose(count, worse, 0, seed=count)), 4)
-    )
+    return send_pairs(ask, provider, prose(count, worse, 0, seed=count))
 
 
 def serve_until(ask, provider, served_by, worse=0.0):

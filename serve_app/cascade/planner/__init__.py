@@ -12,6 +12,7 @@ from serve_app.cascade.planner.openings import opening, streams_cheap_live
 from serve_app.cascade.planner.pool import next_opinion, unasked, weigh_opinions
 from serve_app.cascade.planner.reuse import is_worth_keeping, may_give_again
 from serve_app.cascade.planner.sampling import is_to_be_compared
+from serve_app.cascade.planner.scouting import hint_to_try, hints_that_could_pay
 from serve_app.cascade.planner.situation import Plan, Situation
 
 __all__ = [
@@ -21,6 +22,8 @@ __all__ = [
     "after_hint",
     "after_outage",
     "fallbacks",
+    "hint_to_try",
+    "hints_that_could_pay",
     "is_to_be_compared",
     "is_worth_keeping",
     "may_finish",

@@ -5,6 +5,7 @@ a cheap failure, a hint or strong).
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 from serve_app.cascade.difficulty import BUCKETS
@@ -63,16 +64,16 @@ class Alternatives:
         self.situation, self.bucket, self.random = situation, situation.bucket, situation.random
         self.kind, self.evidence = situation.policy.settings, situation.learned
         self.costs = expected_costs(situation, failed)
+        self._is_ruled = situation.is_auto or bool(situation.rule.steps)
+        """Whether only what a rule has proven may be served."""
         self.obstacle = hint_rules.obstacle(situation.policy, situation.request, self.costs.answer_tokens)
-        if not self.obstacle and (situation.is_auto or situation.rule.steps):
-            self.obstacle = "hinted answers have not been proven for this kind"
         if not self.obstacle and audits_forbid(situation, "shepherded"):
             self.obstacle = "audits rule out hinted answers"
         self.forms = () if self.obstacle else hint_rules.forms_for(situation.policy, situation.request)
 
     def opening(self) -> Plan:
-        if self.kind.hint.when == "proactive" and self.forms:
-            return self._opening("hint", "the kind buys its hints first", self._hints()[0])
+        if self.kind.hint.when == "proactive" and not self._is_ruled and self._hints:
+            return self._opening("hint", "the kind buys its hints first", self._hints[0])
         cheap_allowed = not audits_forbid(self.situation, "small")
         if cheap_allowed and self.kind.learn and (conversation := self.situation.conversation):
             return turns.opening(self.situation, conversation, self.costs)
@@ -88,8 +89,8 @@ class Alternatives:
         if cheap_allowed:
             rescue_usd = min(map(_expected_usd, self._rescues()))
             options.insert(0, _Option("cheap", self.costs.cheap_usd, rescue_usd, self._passes(self.bucket)))
-        if self.kind.hint.when == "auto":
-            options += map(self._hint_first, self._hints())
+        if self.kind.hint.when == "auto" and not self._is_ruled:
+            options += map(self._hint_first, self._hints)
         chosen, exploring = self._choose(options)
         reason = f"exploring {chosen.step} first" if exploring else f"{chosen.step} first costs least"
         plan = self._opening(
@@ -99,16 +100,18 @@ class Alternatives:
         return plan if cheap_allowed else plan._replace(retries=self.situation.policy.strong.settings.retries)
 
     def _opening(self, step: Step, reason: str, hint: HintChoice | None) -> Plan:
-        return self._plan(step, hint, f"bought first: {reason}" if hint else None)._replace(reason=reason)
+        return self.plan(step, hint, f"bought first: {reason}" if hint else None)._replace(reason=reason)
 
-    def _plan(self, step: Step, hint: HintChoice | None, hint_decision: str | None) -> Plan:
+    def plan(self, step: Step, hint: HintChoice | None, hint_decision: str | None) -> Plan:
         tokens = max(1, math.ceil(round(hint.share * self.costs.answer_tokens, 6))) if hint else 0
         strong = self.situation.policy.strong
         return Plan(step, model=strong, hint=hint, hint_tokens=tokens, hint_decision=hint_decision)
 
     def rescue(self) -> Plan:
-        if self.obstacle:
-            return self._plan("strong", None, f"not bought: {self.obstacle}")
+        if not self._hints:
+            unproven = "no hint that suits this request has been proven for this kind"
+            why = self.obstacle or (unproven if self._is_ruled else "the strong model cannot stop thinking")
+            return self.plan("strong", None, f"not bought: {why}")
         strong, *hints = options = self._rescues()
         chosen, exploring = self._choose(options)
         hint = chosen if chosen.hint else min(hints, key=_expected_usd)
@@ -117,24 +120,26 @@ class Alternatives:
             f"of ${strong.upfront_usd:.6f} saves ${hint.success.mean * strong.upfront_usd:.6f}"
         )
         verdict = "not bought" if chosen is strong else "bought to explore" if exploring else "bought"
-        return self._plan(chosen.step, chosen.hint, f"{verdict}: {sums}")
+        return self.plan(chosen.step, chosen.hint, f"{verdict}: {sums}")
 
+    @cached_property
     def _hints(self) -> list[HintChoice]:
-        """The configured hint first, then those that learning may try."""
-        if not self.forms:
-            return []
-        configured = HintChoice(self.forms[0], self.kind.hint.share)
+        """The rule's; or else the configured one, and then those that learning may try."""
+        if self._is_ruled:
+            return [hint] if (hint := self.situation.rule.hint) and hint.form in self.forms else []
+        # A plan changes the strong model's prompt, so it is bought only if it is asked for, or proven.
+        forms = [form for form in self.forms if form != "plan" or self.kind.hint.form == "plan"]
+        configured = [HintChoice(form, self.kind.hint.share) for form in forms[:1]]
         if self.evidence.requests < _REQUESTS_TO_TRUST:
-            return [configured]
-        others = (HintChoice(form, share) for form in self.forms for share in SHARES)
-        return [configured, *(hint for hint in others if hint != configured)]
+            return configured
+        return list(dict.fromkeys([*configured, *(HintChoice(f, share) for f in forms for share in SHARES)]))
 
     def _passes(self, bucket: str | None) -> Rate:
         return self.evidence.rate("pass", bucket, _PASS_PRIOR, 1)
 
     def _rescue_rate(self, hint: HintChoice) -> Rate:
-        # The prior speaks only for the configured hint. Others must earn their place.
-        if hint.form == self.forms[0] and hint.share == self.kind.hint.share:
+        # The prior speaks only for the first hint. Others must earn their place.
+        if hint == self._hints[0]:
             return self.evidence.rate(
                 rescue_name(hint), self.bucket, self.kind.hint.rescue_prior, _PRIOR_WEIGHT
             )
@@ -144,7 +149,7 @@ class Alternatives:
         strong_usd = self.costs.strong_usd
         return [_Option("strong", strong_usd)] + [
             _Option("hint", self.costs.hinted_usd(hint), strong_usd, self._rescue_rate(hint), hint)
-            for hint in self._hints()
+            for hint in self._hints
         ]
 
     def _hint_first(self, hint: HintChoice) -> _Option:

@@ -8,6 +8,9 @@ from serve_app.core.call import HintChoice
 from serve_app.core.usage import TYPICAL_OUTPUT_TOKENS, CacheShare
 from serve_app.providers.prices import Rates
 
+_THOUGHT_FOR_A_PLAN = 0.3
+"""As a share of the thought for a whole answer, until it is measured."""
+
 
 @dataclass(slots=True)
 class Costs:
@@ -22,6 +25,7 @@ class Costs:
     strong_cache: CacheShare = CacheShare()  # noqa: RUF009
     hint_cache: CacheShare | None = None
     """Turning thinking off can miss the cache that the full call hits."""
+    hint_reasoning_tokens: float = 0
     samplers: tuple[Rates, ...] = ()
 
     def _call_usd(self, rates: Rates, cache: CacheShare, added_tokens: float, output_tokens: float) -> float:
@@ -44,9 +48,8 @@ class Costs:
         return self._call_usd(self.strong, self.strong_cache, 0, self.answer_tokens + self.reasoning_tokens)
 
     def hint_usd(self, share: float) -> float:
-        return self._call_usd(
-            self.strong, self.hint_cache or self.strong_cache, 0, share * self.answer_tokens
-        )
+        written = share * self.answer_tokens + self.hint_reasoning_tokens
+        return self._call_usd(self.strong, self.hint_cache or self.strong_cache, 0, written)
 
     def hinted_usd(self, hint: HintChoice) -> float:
         """The hint and the retry that it leads to."""
@@ -75,13 +78,17 @@ def expected_costs(situation: Situation, failed: Draft | None) -> Costs:
     strong_cache = evidence.cache("strong") or evidence.cache("hint") or cheap_cache
     if conversation := situation.conversation:
         strong_cache = conversation.cache(policy.strong, conversation.held_share("strong"))
+    reasoning_tokens = evidence.mean("strong reasoning", bucket) or 0
+    if (hint_reasoning_tokens := evidence.mean("hint reasoning")) is None:
+        hint_reasoning_tokens = _THOUGHT_FOR_A_PLAN * reasoning_tokens * policy.strong.will_think("none")
     return Costs(
         cheap=policy.cheap.prices.rates(input_tokens),
         strong=policy.strong.prices.rates(input_tokens),
         input_tokens=input_tokens,
         answer_tokens=min(answer_tokens, request.output_cap or answer_tokens),
         cheap_output_tokens=cheap_tokens or answer_tokens,
-        reasoning_tokens=evidence.mean("strong reasoning", bucket) or 0,
+        reasoning_tokens=reasoning_tokens,
+        hint_reasoning_tokens=hint_reasoning_tokens,
         cheap_cache=cheap_cache,
         strong_cache=strong_cache,
         hint_cache=evidence.cache("hint"),

@@ -8,7 +8,7 @@ from gates.running.chain import Judgement
 from serve_app.cascade.drafts import UNGATED, Draft
 from serve_app.cascade.planner.escalation import out_of_time
 from serve_app.cascade.planner.situation import Plan, Situation
-from serve_app.core.rule import Ruling
+from serve_app.core.rule import Ruling, is_hinted
 
 
 def unasked(situation: Situation, seats: list[str]) -> list[str]:
@@ -22,8 +22,8 @@ def _ruling(situation: Situation) -> tuple[Ruling, list[str]]:
     order = situation.rule.order(situation.policy.pool)
     left = unasked(situation, order)
     so_far = order[: order.index(left[0])] if left else order
-    opinions = {seat: draft.opinion() for seat, draft in situation.asked.items() if draft.completion}
-    return situation.rule.follow(opinions, so_far), left
+    is_at_its_end = situation.rule.steps and any(map(is_hinted, situation.asked))
+    return situation.rule.follow(situation.opinions, None if is_at_its_end else so_far), left
 
 
 def _can_take_turns(situation: Situation, seats: list[str]) -> bool:

@@ -12,7 +12,7 @@ from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.policy import Policy
 from serve_app.core.call import HintChoice
 from serve_app.core.request import Request
-from serve_app.core.rule import Rule
+from serve_app.core.rule import Opinion, Rule
 from serve_app.core.standing import Standing
 from serve_app.providers.model import Model
 
@@ -47,7 +47,7 @@ class Situation:
     plans: list["Plan"] = field(default_factory=list)
     drafts: list[Draft] = field(default_factory=list)
     asked: dict[str, Draft] = field(default_factory=dict)
-    """The drafts of the pool's own answers, by seat."""
+    """The drafts of the pool's own answers, and of a hinted one that followed them, by seat."""
     samples: list[Draft] = field(default_factory=list)
     """Those that the gates compare each of them with."""
     elapsed_s: float = 0
@@ -71,6 +71,10 @@ class Situation:
         return live.rule if live else self.policy.rule
 
     @property
+    def opinions(self) -> dict[str, Opinion]:
+        return {seat: draft.opinion() for seat, draft in self.asked.items() if draft.completion}
+
+    @property
     def least_risk(self) -> float | None:
         judgements = (draft.judgement for draft in self.asked.values())
         return min((j.risk for j in judgements if j and j.risk is not None), default=None)
@@ -78,6 +82,11 @@ class Situation:
     @property
     def is_auto(self) -> bool:
         return self.standing is not None and self.policy.settings.mode == "auto"
+
+    @property
+    def wants_features(self) -> bool:
+        """A shadow's answers are examples, whether or not there is a rule yet."""
+        return bool(self.rule.steps) or (self.is_auto and self.is_rehearsal)
 
     @property
     def bucket(self) -> str | None:

@@ -29,6 +29,11 @@ _FITTERS: dict[DialectName, Callable[[Outgoing], None]] = {
     "responses": responses.fit_responses,
     "messages": fit_messages,
 }
+_FORMATS: dict[DialectName, str] = {
+    "chat": "response_format",
+    "responses": "text.format",
+    "messages": "output_config.format",
+}
 
 
 @dataclass(frozen=True)
@@ -100,6 +105,8 @@ def fit(model: Model, call: Call, *, keeps_reasoning: bool = True) -> Fitted:
         )
 
         request = Outgoing(body, call, quirks, changes, is_translated, keeps_reasoning)
+        if call.stage == "hint" and call.is_about_a_plan:  # A plan is prose, whatever the answer must be.
+            request.drop([_FORMATS[spoken]])
         toolbox = Toolbox(changes, wraps_custom=dialect == "messages" or not quirks.custom_tools)
         if is_translated:
             _translate(request, dialect, toolbox)

@@ -133,7 +133,7 @@ def fit_responses(request: Outgoing) -> None:
         body["input"] = list(_items(body["input"], request))
         if request.quirks.system_turns == "first":
             _instructions_first(request)
-    if call.opening is not None:
-        body["input"] = wording.with_hint(
-            items_of(body), call.opening, prefilled=call.prefilled, text_type="input_text"
-        )
+    if call.prefilled:
+        body["input"] = [*items_of(body), {"role": "assistant", "content": call.opening}]
+    elif note := wording.hint_note(call):
+        body["input"] = wording.with_note(items_of(body), note, "input_text")

@@ -1,7 +1,9 @@
 """The words that the gateway adds to a prompt."""
 
+import math
 from typing import Any
 
+from serve_app.core.call import Call
 from serve_app.core.request import Json
 from serve_app.dialects.base import parts_of
 
@@ -9,12 +11,27 @@ _HINT = (
     "\n\nA good answer to this begins as follows.\n<opening>\n{opening}\n</opening>\n"
     "Write that answer in full, from its first word, and do not mention this note."
 )
+_PLAN = (
+    "\n\nHere is a plan for answering this.\n<plan>\n{opening}\n</plan>\n"
+    "Follow it, write the answer in full, and do not mention the plan or this note."
+)
+PLAN_REQUEST = (
+    "\n\nDo not answer this yet. In at most {words} words of plain text, write a plan from which someone "
+    "less able could write the answer: the approach, the key steps and facts, and what is easy to get wrong."
+)
+_WORDS_A_TOKEN = 0.6
+"""On the low side, so that a plan ends inside its cap."""
 
 
-def with_hint(turns: list[Json], opening: str, *, prefilled: bool, text_type: str = "text") -> list[Json]:
-    if prefilled:
-        return [*turns, {"role": "assistant", "content": opening}]
-    note = _HINT.format(opening=opening)
+def hint_note(call: Call) -> str | None:
+    """What a call adds to the user's turn, to ask for a plan or to hand on a hint."""
+    if call.opening is not None:
+        return (_PLAN if call.is_about_a_plan else _HINT).format(opening=call.opening)
+    words = math.ceil(call.hint_tokens * _WORDS_A_TOKEN)
+    return PLAN_REQUEST.format(words=words) if call.is_about_a_plan else None
+
+
+def with_note(turns: list[Json], note: str, text_type: str = "text") -> list[Json]:
     if turns[-1].get("role") != "user":
         return [*turns, {"role": "user", "content": note.lstrip()}]
     # Joined to the user's turn, since some chat templates refuse two in a row.

@@ -80,6 +80,9 @@ def fit_chat(request: Outgoing) -> None:
     _fit_thinking(request)
     _fit_cap(request)
     _fit_delivery(request)
-    if (call := request.call).opening is not None:
-        messages = wording.with_hint(request.body["messages"], call.opening, prefilled=call.prefilled)
-        request.body |= {"messages": messages, **(request.quirks.prefill_params if call.prefilled else {})}
+    call, turns = request.call, request.body["messages"]
+    if call.prefilled:
+        begun = {"role": "assistant", "content": call.opening}
+        request.body |= {"messages": [*turns, begun], **request.quirks.prefill_params}
+    elif note := wording.hint_note(call):
+        request.body["messages"] = wording.with_note(turns, note)

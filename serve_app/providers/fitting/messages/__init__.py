@@ -7,20 +7,20 @@ from serve_app.providers.fitting.messages.history import fit_history
 from serve_app.providers.fitting.messages.thinking import fit_thinking
 from serve_app.providers.fitting.messages.tools import fit_tools
 from serve_app.providers.fitting.outgoing import Outgoing
-from serve_app.providers.fitting.wording import with_hint
+from serve_app.providers.fitting.wording import hint_note, with_note
 
 _DEFAULT_CAP = 32000
 _OWN_NAMES = {"reasoning_effort": "output_config.effort", "user": "metadata.user_id"}
 
 
-def _add_hint(request: Outgoing, opening: str) -> None:
-    turns = request.body["messages"]
-    if request.call.prefilled:
-        request.body["messages"] = [*turns, {"role": "assistant", "content": parts_of(opening)}]
-        return
-    # No user turn may follow a system turn.
-    end = max(n + 1 for n, turn in enumerate(turns) if turn["role"] != "system")
-    request.body["messages"] = with_hint(turns[:end], opening, prefilled=False) + turns[end:]
+def _add_hint(request: Outgoing) -> None:
+    call, turns = request.call, request.body["messages"]
+    if call.prefilled:
+        request.body["messages"] = [*turns, {"role": "assistant", "content": parts_of(call.opening)}]
+    elif note := hint_note(call):
+        # No user turn may follow a system turn.
+        end = max(n + 1 for n, turn in enumerate(turns) if turn["role"] != "system")
+        request.body["messages"] = with_note(turns[:end], note) + turns[end:]
 
 
 def fit_messages(request: Outgoing) -> None:
@@ -41,5 +41,4 @@ def fit_messages(request: Outgoing) -> None:
         add_breakpoints(request)
     if call.cached_turns_ago:
         reach_the_cache(request, call.cached_turns_ago)
-    if call.opening is not None:
-        _add_hint(request, call.opening)
+    _add_hint(request)
