@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -15,7 +15,7 @@ from bench.gateway import KEY, Gateway, serving, shipped_config
 from bench.labelled_traffic import PRICES, LabelledProvider, loss_of, prose, send, with_hints
 from serve_app.config.settings import Settings
 from serve_app.learning.online import OnlineReplay
-from serve_app.learning.playback import Playback, request_of
+from serve_app.learning.playback import Playback, Recording, request_of
 from serve_app.providers.pairs import Pair, read_pairs
 
 REQUESTS = 6000
@@ -38,13 +38,20 @@ _MADE_UP: dict[str, Callable[[int], list[Pair]]] = {
 }
 
 
-async def _replay(pairs: list[Pair], seed: int, *, draw: bool) -> dict[str, Any]:
+def _settings() -> Settings:
     models = {name: {"api": "openai", "model": name, "price": price} for name, price in PRICES.items()}
     kinds = {"default": {"cheap": "cheap", "strong": "strong"}}
-    settings = Settings.model_validate({"models": models, "kinds": kinds, "allow_anonymous": True})
-    online = OnlineReplay(Playback(settings, "default"), seed)
-    rows = [(pair, await request_of(pair, Path(), 0)) for pair in pairs]
-    return await online.run(online.drawn(rows, REQUESTS) if draw else rows, REQUESTS, None)
+    return Settings.model_validate({"models": models, "kinds": kinds, "allow_anonymous": True})
+
+
+async def replay_online(
+    settings: Settings, pairs: Iterable[Pair], seeds: Iterable[int], *, draw: bool
+) -> list[dict[str, Any]]:
+    """What each seed came to."""
+    playback = Playback(settings, "default")
+    rows = [Recording(playback, pair, await request_of(pair, Path(), 0)) for pair in pairs]
+    runs = (OnlineReplay(playback, seed) for seed in seeds)
+    return [await run.run(run.drawn(rows, REQUESTS) if draw else rows, REQUESTS, None) for run in runs]
 
 
 def _spread(values: list[float], layout: str) -> str:
@@ -80,12 +87,13 @@ def _replay_all(folder: Path, seeds: range, only: list[str]) -> None:
     )
     for name, made in _MADE_UP.items():
         if not only or name in only:
-            _print_runs(name, [asyncio.run(_replay(made(seed), seed, draw=False)) for seed in seeds])
+            _print_runs(
+                name, [asyncio.run(replay_online(_settings(), made(s), [s], draw=False))[0] for s in seeds]
+            )
     for path in sorted(folder.glob("*.jsonl.gz")):
         name = path.name.partition(".")[0]
         if "tasks_only" not in name and (not only or name in only):
-            pairs = list(read_pairs(path))
-            _print_runs(name, [asyncio.run(_replay(pairs, seed, draw=True)) for seed in seeds])
+            _print_runs(name, asyncio.run(replay_online(_settings(), read_pairs(path), seeds, draw=True)))
 
 
 def _serve_all(gateway: Gateway, provider: LabelledProvider, traffic: dict[str, list[Pair]]) -> None:

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from bench.auto import replay_online
 from bench.gateway import shipped_config
 from serve_app.config.serve_file import load, settings_in
 from serve_app.learning import curves
-from serve_app.learning.online import OnlineReplay
-from serve_app.learning.playback import Playback, request_of
+from serve_app.learning.playback import Playback
 from serve_app.learning.replay import replay
 from serve_app.learning.tuned_config import tune_config
 from serve_app.providers.pairs import numbered_pairs, read_pairs
@@ -27,7 +27,6 @@ from serve_app.providers.pairs import numbered_pairs, read_pairs
 Row = dict[str, Any]
 
 _QUALITY = 0.98
-_ONLINE_REQUESTS = 6000
 _USUAL_PRICES = ((0.2, 1.2), (2, 12))
 
 
@@ -137,18 +136,10 @@ def _summary(splits: list[Row]) -> str:
 
 
 async def _online(path: Path, config: Row, seeds: int) -> str:
-    pairs = [(pair, await request_of(pair, path, 0)) for pair in read_pairs(path)]
-    costs, losses = [], []
-    for seed in range(seeds):
-        online = OnlineReplay(Playback(settings_in(config), "default"), seed)
-        rows: list[Row] = []
-        found = await online.run(online.drawn(pairs, _ONLINE_REQUESTS), _ONLINE_REQUESTS, rows.append)
-        last = rows[-len(rows) // 3 :]
-        paid, watching, strong = (
-            sum(row[n] for row in last) for n in ("cost_usd", "watch_usd", "strong_usd")
-        )
-        costs.append(((paid - watching) / strong, paid / strong))
-        losses.append(found["last_third"]["loss"]["mean"])
+    runs = await replay_online(settings_in(config), read_pairs(path), range(seeds), draw=True)
+    lasts = [run["last_third"] for run in runs]
+    costs = [((t["cost_usd"] - t["watch_usd"]) / t["strong_cost_usd"], t["cost_ratio"]) for t in lasts]
+    losses = [last["loss"]["mean"] for last in lasts]
     spreads = (f"{median(each):.2f} ({max(each):.2f})" for each in zip(*costs, strict=True))
     return f"{' | '.join(spreads)} | {median(losses):.1%} ({max(losses):.1%})"
 

@@ -27,11 +27,12 @@ async def replay_online(
     """The kind runs as `mode: auto`, whatever its own mode."""
     from serve_app.cascade.policy import kind_in
     from serve_app.learning.online import OnlineReplay
-    from serve_app.learning.playback import Playback, request_of
+    from serve_app.learning.playback import Playback, Recording, request_of
 
     kinds = {kind: kind_in(settings, kind).model_copy(update={"mode": "auto"})}
-    online = OnlineReplay(Playback(settings.model_copy(update={"kinds": kinds}), kind), seed)
-    rows = [(pair, await request_of(pair, path, line)) for line, pair in pairs]
+    playback = Playback(settings.model_copy(update={"kinds": kinds}), kind)
+    online = OnlineReplay(playback, seed)
+    rows = [Recording(playback, pair, await request_of(pair, path, line)) for line, pair in pairs]
     rows = online.drawn(rows, requests) if requests else rows
     return await online.run(with_progress(rows, "Replaying", len(rows)), len(rows), on_row)
 

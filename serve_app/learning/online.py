@@ -18,16 +18,14 @@ from serve_app.cascade.stages import Stages
 from serve_app.core.call import Call, Reply
 from serve_app.core.loss import Loss
 from serve_app.core.receipt import CHEAP_OUTCOMES, Receipt, usd
-from serve_app.core.request import Request
 from serve_app.core.standing import Example
 from serve_app.learning import outlook
-from serve_app.learning.grading import loss_of
 from serve_app.learning.judging import Grade, Judge, damaged
 from serve_app.learning.loop import Loop, first_standing
-from serve_app.learning.playback import Playback, recorded_hint, reply_of
+from serve_app.learning.playback import Playback, Recording, reply_of
 from serve_app.learning.rule_fitting import fit_rule
 from serve_app.learning.side_runs import Comparison
-from serve_app.providers.pairs import Pair, Recorded
+from serve_app.providers.pairs import Recorded
 from serve_app.providers.recorded import NOT_RECORDED
 
 
@@ -74,12 +72,14 @@ class _RecordedComparison(Comparison):
 @dataclass
 class _Stretch:
     cost_usd: float = 0
+    watch_usd: float = 0
     strong_usd: float = 0
     loss: Loss = field(default_factory=Loss)
 
     def summary(self) -> dict[str, Any]:
         return {
             "cost_usd": usd(self.cost_usd),
+            "watch_usd": usd(self.watch_usd),
             "strong_cost_usd": usd(self.strong_usd),
             "cost_ratio": self.cost_usd / self.strong_usd if self.strong_usd else None,
             "loss": self.loss.summary(),
@@ -95,28 +95,25 @@ class OnlineReplay:
         self._examples: list[Example] = []
         self._seen: set[int] | None = set()
 
-    def drawn(self, rows: list[tuple[Pair, Request]], count: int) -> list[tuple[Pair, Request]]:
+    def drawn(self, rows: list[Recording], count: int) -> list[Recording]:
         """Rows drawn at random, with replacement. Each draw stands for a new prompt like the recorded one."""
         self._seen = None
         return self._random.choices(rows, k=count)
 
-    async def _serve(self, pair: Pair, request: Request) -> dict[str, Any]:
+    async def _serve(self, recording: Recording) -> dict[str, Any]:
         policy, standing = self._policy, self._loop.standing
-        stages, state = self._playback.stages(pair), standing.state
-        situation = Situation(policy, request, self._random, self._evidence, standing)
+        pair, stages, state = recording.pair, recording.stages(), standing.state
+        situation = Situation(policy, recording.request, self._random, self._evidence, standing)
         result = await cascade(Run(stages, situation))
         receipt = receipt_of(situation, result.outcome, result.draft, str(pair.id), "")
         self._evidence.observe(receipt, 0)
         is_cheap, watch_usd = result.outcome in CHEAP_OUTCOMES, 0.0
 
-        def loss_of_draft(draft: Draft) -> int | None:
-            hint = recorded_hint(pair, policy, draft.call.hint)
-            answer = hint.answer() if hint else self._playback.seated(pair).get(draft.model.name)
-            return loss_of(pair, policy.settings.audit.field, answer)
-
-        strong = reply_of(policy.strong, pair.strong, request.input_tokens)
+        strong = recording.reply(policy.strong, pair.strong)
         if planner.is_to_be_compared(situation, result.outcome):
-            findings = await _RecordedComparison(stages, situation, receipt, loss_of_draft).findings(result)
+            findings = await _RecordedComparison(stages, situation, receipt, recording.loss_of).findings(
+                result
+            )
             watch_usd = findings.spent_usd
             if findings.example:
                 self._learn(findings.example)
@@ -128,7 +125,7 @@ class OnlineReplay:
             "cost_usd": usd(receipt.cost_usd + watch_usd),
             "watch_usd": watch_usd,
             "strong_usd": usd(strong.cost_usd),
-            "loss": loss_of_draft(result.draft) if is_cheap else 0,
+            "loss": recording.loss_of(result.draft) if is_cheap else 0,
         }
 
     def _learn(self, example: Example) -> None:
@@ -142,21 +139,21 @@ class OnlineReplay:
 
     async def run(
         self,
-        rows: Iterable[tuple[Pair, Request]],
+        rows: Iterable[Recording],
         count: int,
         on_row: Callable[[dict[str, Any]], object] | None,
     ) -> dict[str, Any]:
         await self._playback.gates.start()
-        whole, last_third, watch_usd = _Stretch(), _Stretch(), 0.0
+        whole, last_third = _Stretch(), _Stretch()
         outcomes: Counter[str] = Counter()
         changes: list[dict[str, Any]] = []
-        for number, (pair, request) in enumerate(rows, 1):
-            row = await self._serve(pair, request)
+        for number, recording in enumerate(rows, 1):
+            row = await self._serve(recording)
             for stretch in (whole, last_third)[: 1 + (3 * number > 2 * count)]:
                 stretch.cost_usd += row["cost_usd"]
+                stretch.watch_usd += row["watch_usd"]
                 stretch.strong_usd += row["strong_usd"]
                 stretch.loss = stretch.loss.plus(row["loss"])
-            watch_usd += row["watch_usd"]
             outcomes[row["outcome"]] += 1
             changes += [{"after": number, **c._asdict()} for c in self._loop.changes[len(changes) :]]
             if on_row:
@@ -166,7 +163,6 @@ class OnlineReplay:
             "requests": count,
             "outcomes": dict(outcomes),
             **whole.summary(),
-            "watch_usd": usd(watch_usd),
             "last_third": last_third.summary(),
             "max_loss": standing.max_loss,
             "state": standing.state,

@@ -1,6 +1,8 @@
 """Running one recorded pair through the real cascade, with recordings in place of providers."""
 
 import time
+from collections.abc import Hashable
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from random import Random
@@ -9,13 +11,14 @@ from typing import NamedTuple
 from gates.risk import DIFFICULTY, Risk
 from gates.running.chain import Judgement
 from serve_app.cascade.accounting import receipt_of
+from serve_app.cascade.difficulty import Difficulty
 from serve_app.cascade.drafts import Draft
 from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.flow import cascade, try_cheap
 from serve_app.cascade.planner import Situation
 from serve_app.cascade.policy import Policy, policy_of
 from serve_app.cascade.run import Run
-from serve_app.cascade.stages import Case, LocalBucketer, LocalGates, Stages
+from serve_app.cascade.stages import Case, LocalBucketer, LocalGates, Question, Stages
 from serve_app.config.settings import Settings
 from serve_app.core.call import Call, HintChoice, Reply
 from serve_app.core.receipt import Receipt
@@ -24,6 +27,7 @@ from serve_app.core.rule import is_hinted, is_repeat
 from serve_app.core.usage import TYPICAL_OUTPUT_TOKENS
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.reading import read_request, vet_schemas
+from serve_app.learning.grading import loss_of
 from serve_app.learning.seating import Seating
 from serve_app.providers.client import priced
 from serve_app.providers.model import Model
@@ -67,26 +71,58 @@ def hinted_replies(policy: Policy, hint: RecordedHint, input_tokens: int) -> lis
     return replies if is_whole else [*replies, reply_of(policy.cheap, retry, input_tokens)]
 
 
-class _Recordings:
-    """Both model stages, for one pair."""
+async def _no_text_to_judge(case: Case) -> list[Judgement]:
+    features = {DIFFICULTY: case.request.difficulty or 0.5}
+    return [Judgement() if case.earlier is None else Judgement(features=features, likeness={})]
 
-    def __init__(self, pair: Pair, policy: Policy, seated: dict[str, Recorded]) -> None:
-        self._pair = pair
-        self._policy = policy
-        self._seated = seated
-        for_gates = zip_longest(policy.samplers, pair.cheap.samples[: len(policy.samplers)])
-        repeats = [(model, seated.get(seat)) for seat, model in policy.pool.items() if is_repeat(seat)]
-        self._samples: list[tuple[Model, Recorded | None]] = [*for_gates, *repeats]
 
-    def _next_sample(self, name: str) -> tuple[Model, Recorded | None]:
-        """Each is handed out once. A hinted retry's samples were never recorded."""
-        place = next(place for place, (model, _) in enumerate(self._samples) if model.name == name)
-        model, recorded = self._samples.pop(place)
-        self._samples.append((model, None))
-        return model, recorded
+class Recording:
+    """One pair in place of all four stages. Each result is kept, since `replay --online` may draw it again."""
 
-    async def __call__(self, call: Call, *listeners: object) -> Reply:
-        pair, policy = self._pair, self._policy
+    def __init__(self, playback: "Playback", pair: Pair, request: Request) -> None:
+        self.pair, self.request = pair, request
+        self.seated = playback.seated(pair)
+        self._playback, self._policy = playback, playback.policy
+        self._difficulty: Difficulty | None = None
+        self._judgements: dict[Hashable, list[Judgement]] = {}
+        self._replies: dict[tuple[str, int], Reply] = {}
+        self._losses: dict[HintChoice | str, int | None] = {}
+
+    def reply(self, model: Model, recorded: Recorded) -> Reply:
+        if (key := (model.name, id(recorded))) not in self._replies:
+            self._replies[key] = reply_of(model, recorded, self.request.input_tokens)
+        return self._replies[key]
+
+    def loss_of(self, draft: Draft) -> int | None:
+        if (key := draft.call.hint or draft.model.name) not in self._losses:
+            hint = recorded_hint(self.pair, self._policy, draft.call.hint)
+            answer = hint.answer() if hint else self.seated.get(draft.model.name)
+            self._losses[key] = loss_of(self.pair, self._policy.settings.audit.field, answer)
+        return self._losses[key]
+
+    def stages(self) -> Stages:
+        """For one request, in which each sample is handed out once."""
+        policy = self._policy
+        for_gates = zip_longest(policy.samplers, self.pair.cheap.samples[: len(policy.samplers)])
+        repeats = [(model, self.seated.get(seat)) for seat, model in policy.pool.items() if is_repeat(seat)]
+        models = partial(self._answer, [*for_gates, *repeats])
+        return Stages(self._bucket, models, self._judge, models)
+
+    async def _bucket(self, question: Question) -> Difficulty:
+        self._difficulty = self._difficulty or await self._playback.bucketer(question)
+        return self._difficulty
+
+    async def _judge(self, case: Case) -> list[Judgement]:
+        earlier = None if case.earlier is None else tuple(case.earlier.items())
+        if (key := (case.subject, case.answers, case.request.difficulty, earlier)) not in self._judgements:
+            gates = self._playback.gates if self.pair.cheap.has_answer else _no_text_to_judge
+            self._judgements[key] = await gates(case)
+        return self._judgements[key]
+
+    async def _answer(
+        self, samples: list[tuple[Model, Recorded | None]], call: Call, *listeners: object
+    ) -> Reply:
+        pair, policy = self.pair, self._policy
         model = policy.strong if call.stage in ("hint", "strong") else policy.cheap
         if hint := recorded_hint(pair, policy, call.hint):
             return hinted_replies(policy, hint, call.input_tokens)[call.stage == "retry"]
@@ -94,17 +130,12 @@ class _Recordings:
         if call.stage == "strong":
             recorded = pair.strong
         elif call.stage == "cheap":
-            model, recorded = policy.pool[call.model], self._seated.get(call.model)
+            model, recorded = policy.pool[call.model], self.seated.get(call.model)
         elif call.stage == "sample":
-            model, recorded = self._next_sample(call.model)
-        if recorded is None:
-            return model.failed(NOT_RECORDED, call)
-        return reply_of(model, recorded, call.input_tokens)
-
-
-async def _no_text_to_judge(case: Case) -> list[Judgement]:
-    features = {DIFFICULTY: case.request.difficulty or 0.5}
-    return [Judgement() if case.earlier is None else Judgement(features=features, likeness={})]
+            place = next(place for place, (each, _) in enumerate(samples) if each.name == call.model)
+            model, recorded = samples.pop(place)
+            samples.append((model, None))  # A hinted retry's samples were never recorded.
+        return self.reply(model, recorded) if recorded else model.failed(NOT_RECORDED, call)
 
 
 def _doubts(draft: Draft) -> tuple[bool, bool, float]:
@@ -132,7 +163,7 @@ class Playback:
     def __init__(self, settings: Settings, kind: str) -> None:
         self.policy = policy_of(settings, kind)
         kinds = {kind: self.policy.settings}
-        self._bucketer, self.gates = LocalBucketer(kinds), LocalGates(kinds)
+        self.bucketer, self.gates = LocalBucketer(kinds), LocalGates(kinds)
         self._seating = Seating(settings)
         gates = self.policy.chain.gates.values()
         self._grades_risk = bool(self.policy.rule.steps) or any(isinstance(gate, Risk) for gate in gates)
@@ -143,30 +174,22 @@ class Playback:
     def seated(self, pair: Pair) -> dict[str, Recorded]:
         return self._seating.seated(pair, list(self.policy.pool))
 
-    def stages(self, pair: Pair) -> Stages:
-        recordings = _Recordings(pair, self.policy, self.seated(pair))
-        return Stages(
-            self._bucketer, recordings, self.gates if pair.cheap.has_answer else _no_text_to_judge, recordings
-        )
-
-    def _run(self, pair: Pair, request: Request) -> Run:
-        return Run(
-            self.stages(pair),
-            Situation(self.policy, request, self._random, self._evidence, is_rehearsal=True),
-        )
+    def _run(self, recording: Recording) -> Run:
+        situation = Situation(self.policy, recording.request, self._random, self._evidence, is_rehearsal=True)
+        return Run(recording.stages(), situation)
 
     async def play(self, pair: Pair, request: Request) -> Played:
         """A kind in shadow is replayed as if it were live."""
-        run = self._run(pair, request)
+        run = self._run(recording := Recording(self, pair, request))
         result = await cascade(run)
         receipt = receipt_of(run.situation, result.outcome, result.draft, str(pair.id), "")
         if self.policy.settings.learn:
             self._evidence.observe(receipt, self._at)
         if not run.situation.asked:  # The pool was skipped. It is asked off the record, for the curve.
-            run = self._run(pair, request)
+            run = self._run(recording)
             await try_cheap(run)
         await run.bucket()
-        tried, seated = run.situation, self.seated(pair)
+        tried, seated = run.situation, recording.seated
         tried.asked = {seat: draft for seat, draft in tried.asked.items() if not is_hinted(seat)}
         favoured = min(tried.asked.values(), key=lambda d: (d is not result.draft, *_doubts(d)), default=None)
         return Played(
