@@ -13,7 +13,10 @@ def _bears_out(conclusion: Conclusion, value: str) -> bool | None:
     if len(value) > MAX_VALUE_CHARS:
         return None
     if stated := quantity(plain(value)):
-        return same_quantities(conclusion.quantity, stated)
+        verdict = same_quantities(conclusion.quantity, stated)
+        # The sentence may have a unit that is not a known one: "5 volts" is not "5 amps".
+        lacks_unit = stated.unit[:1].isalpha() and not conclusion.quantity.unit
+        return None if verdict and lacks_unit and f" {stated.unit}" not in conclusion.sentence else verdict
     return None if conclusion.working else same_values(conclusion.sentence, value)
 
 

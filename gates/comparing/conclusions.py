@@ -23,15 +23,25 @@ _PREMISE = re.compile(r"(?:Since|If|As|Because|Given) .*, ")
 _ASSIGNMENT = re.compile(r"\w [A-Za-z] ?=[^=]*\Z")
 _NEGATION = re.compile(r"\b(?:not?|never|cannot|neither)\b|n't\b", re.IGNORECASE)
 _BOUND = re.compile(
-    r"\b(?:not|under|over|above|below|least|most|than|between|except|up to|minus|negative) \Z"
+    r"(?:\b(?:not|under|over|above|below|least|most|than|between|except|up to|minus|negative|(?:half|root) of)"
+    r"|[<>≤≥≠]) ?\Z"
 )
+_BENT = re.compile(r"\b(?:and an? (?:half|quarter)|below zero|is not the)\b")
 _WORD = re.compile(r"[^\W\d_]{3,}")
-_STEM_CHARS = 4
+_ENDING = re.compile(r"(?<=...)(?:ing|e?d|e?s|e)\Z")
+_STEM_CHARS = 5
+_DIRECTIONS = [
+    re.compile(rf"\b(?:{words})\b", re.IGNORECASE)
+    for words in (
+        r"profit|gain\w*|surplus|increas\w+|ris\w+|rose|up|more|higher|larger|older|faster|earlier",
+        r"loss|los[te]s?|deficit|decreas\w+|falls?|fell|down|less|fewer|lower|smaller|younger|slower|later",
+    )
+]
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]*\b|\A[A-Z][a-z]+")
 _SMALL_TALK = (
     "the and for are was were has have had will would get you she her his him they their them that this "
-    "there therefore thus hence total altogether all both final answer amount number"
+    "there therefore thus hence total altogether all both final answer amount number after"
 )
-_EMPTY_STEMS = frozenset(word[:_STEM_CHARS] for word in _SMALL_TALK.split())
 
 
 class Conclusion(NamedTuple):
@@ -54,8 +64,9 @@ def _results(sentence: str) -> list[re.Match[str]]:
 
 
 def _conclusion(amount: re.Match[str], sentence: str, working: str = "") -> Conclusion | None:
-    """None if the words beside the amount bend it, as in "under 12" or "5 or more"."""
-    if _BOUND.search(sentence[: amount.start()].lower()) or QUALIFIERS.match(amount["unit"] or ""):
+    """None if the words beside the amount bend it, as in "under 12" or "2 and a half"."""
+    is_bound = _BOUND.search(sentence[: amount.start()].lower())
+    if is_bound or QUALIFIERS.match(amount["unit"] or "") or _BENT.search(sentence, amount.end("digits")):
         return None
     unit = amount["currency"] or known_unit(amount["unit"] or "") or ""
     return Conclusion(Quantity(value_of(amount), unit), sentence, working)
@@ -94,10 +105,12 @@ def of_calculation(text: str) -> Conclusion | None:
         return None
     if _ASSIGNMENT.search(last):  # "… is continuous at x = 1" gives no result.
         return None
+    results = {value_of(result) for sentence in sentences[:-1] for result in _results(sentence)}
     if sums[-1] is last:
-        found = _results(last)[:1]
+        # A last sum that takes up no earlier result answers only one of several questions.
+        stands_apart = results and results.isdisjoint(map(value_of, _amounts(last)))
+        found = [] if stands_apart else _results(last)[:1]
     else:
-        results = {value_of(result) for sentence in sentences[:-1] for result in _results(sentence)}
         premise = _PREMISE.match(last)
         found = [a for a in _amounts(last, premise.end() if premise else 0) if value_of(a) in results]
     # A number after the result may be part of it, as in "3 hours and 45 minutes".
@@ -107,12 +120,24 @@ def of_calculation(text: str) -> Conclusion | None:
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:_STEM_CHARS] for word in _WORD.findall(text.lower())} - _EMPTY_STEMS
+    words = set(_WORD.findall(text.lower())).difference(_SMALL_TALK.split())
+    return {_ENDING.sub("", word)[:_STEM_CHARS] for word in words}
+
+
+def _conflict(one: str, other: str) -> bool:
+    """Whether two sentences may say opposite things, as "up" and "down" do, or "Ann owes Bob" and "Bob owes Ann"."""
+    if _NEGATION.search(one) or _NEGATION.search(other):
+        return True
+    mine, theirs = ([bool(words.search(text)) for words in _DIRECTIONS] for text in (one, other))
+    first, second = (list(dict.fromkeys(_NAME.findall(text))) for text in (one, other))
+    is_swapped = [name for name in first if name in second] != [name for name in second if name in first]
+    letters = [{name for name in names if len(name) == 1} for names in (first, second)]
+    is_opposite = any(mine) and any(theirs) and mine != theirs
+    return is_opposite or is_swapped or (all(letters) and letters[0] != letters[1])
 
 
 def same_conclusions(one: Conclusion, other: Conclusion) -> bool | None:
     """Neither says that its number is the whole answer, so their words must fit too: a profit is no loss."""
     verdict = same_quantities(one.quantity, other.quantity)
     words_fit = _stems(one.sentence) <= _stems(other.working) or _stems(other.sentence) <= _stems(one.working)
-    is_denied = _NEGATION.search(one.sentence) or _NEGATION.search(other.sentence)
-    return None if verdict and (is_denied or not words_fit) else verdict
+    return None if verdict and (not words_fit or _conflict(one.sentence, other.sentence)) else verdict

@@ -98,7 +98,9 @@ def _of_short_text(text: str) -> Final | None:
     return _of_sentence(text) or (Stated([text]) if is_brief else None)
 
 
-def _of_text(text: str, *, is_whole: bool) -> Final | None:
+def _of_text(text: str) -> Final | None:
+    if statements.is_record(text):
+        return None
     if (tagged := statements.in_tags(text)) is not None:
         return _of_value(tagged)
     if (value := statements.in_broken_json(text)) is not None:
@@ -107,25 +109,23 @@ def _of_text(text: str, *, is_whole: bool) -> Final | None:
         return None
     if values := statements.declared(text):
         return (_of_sentence(values[0], text) if len(values) == 1 else None) or Stated(values)
-    if not is_whole:
-        return None
     return conclusions.of_calculation(text) or (
         _of_short_text(text) if len(text) <= _MAX_BARE_CHARS else None
     )
 
 
 def final_answer(answer: Answer, field: str | None = None) -> Final | None:
-    """None for prose and code, which only a judge can compare."""
+    """None for prose, code and what was cut off, which only a judge can compare."""
     try:
         if answer.tool_calls:
             return _of_calls(answer, field)
-        if len(answer.text) > _MAX_TEXT_CHARS:
+        if len(answer.text) > _MAX_TEXT_CHARS or answer.finish_reason == "length":
             return None
         text = thinking.visible(answer.text)
         if documents := _parsed(text):
             return _of_field(json_text.select(documents, field)) if field else _of_document(documents[0])
         if len(text) > _MAX_JSON_CHARS and _OPENS_JSON.match(text):
             return None
-        return _of_text(text[-_MAX_READ_CHARS:].strip(), is_whole=answer.finish_reason != "length")
+        return _of_text(text[-_MAX_READ_CHARS:].strip())
     except (ArithmeticError, RecursionError):
         return None

@@ -56,9 +56,10 @@ _TOKEN = re.compile(r"\d+(?:\.\d+)?|\.\d+|[A-Za-z]+|\S", re.ASCII)
 _SIGNS = {"^": "**", "{": "(", "}": ")"} | {sign: sign for sign in "+-*/()"}
 # Digits with only dashes or slashes between them are more often a range, a score or a phone number.
 _IS_FORMULA = re.compile(r"[A-Za-z\\^√π]|\A-?(?:\d+ +)?[\d.]+(?: ?/ ?\d+)?\Z")
-# `3 1`, `A1`, `a b`, `1.2.3` and `007` are not products or numbers, and `1/2x` can be read in two ways.
+# `3 1`, `A1`, `a b`, `1.2.3` and `007` are not products or numbers, `f(x)` is a function,
+# and `1/2x` can be read in two ways.
 _IS_UNCLEAR = re.compile(
-    r"[\d.] +[\d.]|\.\d*\.|[A-Za-z] *\d|\b[A-Za-z] +[A-Za-z]\b|(?<![\d.])0\d|/ *[\d.]+ *[A-Za-z(]"
+    r"\b[A-Za-z]\([^-+)]*\)|[\d.] +[\d.]|\.\d*\.|[A-Za-z] *\d|\b[A-Za-z] +[A-Za-z]\b|(?<![\d.])0\d|/ *[\d.]+ *[A-Za-z(]"
 )
 
 Values = tuple[Decimal | None, ...]

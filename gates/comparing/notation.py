@@ -33,6 +33,7 @@ _LATEX = [
         r"\\([$%{}])": r"\1",
     }.items()
 ]
+_FULL_STOP = re.compile(r"\.(?<![ .]\.)\Z")
 _WRAPPERS = ("**", "$$", "$", "`", '"', "'")
 
 
@@ -50,9 +51,10 @@ def plain(text: str) -> str:
     if "\\" in text:
         for pattern, replacement in _LATEX:
             text = pattern.sub(replacement, text)
-    text = text.replace("{,}", ",").strip().removesuffix(".")
+    text = text.replace("{,}", ",").strip()
+    text = _FULL_STOP.sub("", text)
     for wrapper in _WRAPPERS:
         inside = text[len(wrapper) : -len(wrapper)]
         if inside and text.startswith(wrapper) and text.endswith(wrapper) and wrapper not in inside:
-            text = inside.strip().removesuffix(".")
+            text = _FULL_STOP.sub("", inside.strip())
     return text.rstrip()

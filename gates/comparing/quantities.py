@@ -27,9 +27,9 @@ _UNITS = {spelling: unit.split()[0] for unit in _SPELLINGS.split(",") for spelli
 _KNOWN = frozenset(_UNITS.values())
 
 QUALIFIERS = re.compile(
-    r"\b(?:not|or|below|plus|minus|negative|squared|cubed|factorial|pi|sqrt|root|halves|thirds|"
-    r"(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths|hundred|thousands?|[mb]illions?|mn|bn|k|"
-    r"lakhs?|crores?|bce?)\b",
+    r"\b(?:not|or|below|plus|minus|negative|squared|cubed|factorial|pi|sqrt|root|remainder|bce?|[ap]m|"
+    r"half|halves|(?:third|quarter|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)th)s?|"
+    r"(?:dozen|hundred|thousand|lakh|crore)s?|\w+(?:illion|illiard)\w*|millones|mio|mrd|mil|grand|mn|bn|k)\b",
     re.IGNORECASE,
 )
 """Words after which a number does not mean itself."""

@@ -11,7 +11,8 @@ from gates.comparing.quantities import quantity, same_quantities
 MAX_VALUE_CHARS = 4000
 _MAX_ITEMS = 4
 _CHOICE = re.compile(r"(?:[Oo]ption )?(?:([A-Z])|\(([A-Za-z])\)|\(?([A-J])\)(?:[:,]? (?P<gloss>.*))?)")
-_ANOTHER_CHOICE = re.compile(r"\b[A-J]\)|^(?:and|or) ")
+_ANOTHER_CHOICE = re.compile(r"\b[A-J]\)|^(?:and |or |but |is (?:not|wrong|incorrect)|[A-J]$)")
+_CAPITALISED = re.compile(r"[^\W\d_](?:[a-zß-ÿ\u0430-\u044f]{2,}\b|[a-z] )")
 _WORD = re.compile(r"[^\W\d_]{2}")
 _WORDS_AND_INDENTS = re.compile(r"\S+|\n[ \t]*")
 _SIGNS_AND_LINES = re.compile(r"\w+|\S|\n")
@@ -49,8 +50,11 @@ def is_label(text: str) -> bool:
 
 
 def _tokens(text: str) -> list[str]:
-    """Spaces count only among words. The first letter's case does not, as it may be starting a sentence."""
-    text = text.lower() if text.lower() in _YES_OR_NO else text[:1].lower() + text[1:]
+    """Spaces count only among words. A first word's capital does not, but that of `Mb` or `MW` does."""
+    if text.lower() in _YES_OR_NO:
+        return [text.lower()]
+    if _CAPITALISED.match(text):
+        text = text[0].lower() + text[1:]
     return (_WORDS_AND_INDENTS if _WORD.search(text) else _SIGNS_AND_LINES).findall(text.replace("\r", ""))
 
 

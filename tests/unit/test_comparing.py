@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from gates.base import Answer, Request, ToolCall
 from gates.comparing import agree
-from gates.comparing.final_answer import final_answer
 from gates.reading import numerals
 from gates.reading.features import features
 from serve_app.learning.grading import grade
@@ -48,6 +47,12 @@ SAME = [
     ("The answer is B. It follows from the law.", "(B)"),
     (f"The answer is (C). {ESSAY}", "(C)"),
     ("There are 12 apples.", "12"),
+    ("The answer is 5 because 2 + 3 = 5.", "Reasoning: two and three\nAnswer: 5"),
+    (r"She needs $\boxed{5}$ kg of flour.", "5"),
+    (
+        "The discount gives 1000 - 200 = 800.\nThe price to pay is $800.",
+        "After the discount you pay 1000 - 200 = $800.",
+    ),
     ("3 + 4 = 7\n#### 7", "She has 3 + 4 = 7 pens.\nSo after 2 days she has 7 pens."),
     ("He pays 3 * $4 = $12.", "Each costs $4, and 3 * 4 = 12.\nSo he pays $12."),
     ('{"reasoning": "2 + 3", "answer": "5 apples"}', "5"),
@@ -62,6 +67,11 @@ DIFFERENT = [
     ("5 million", "5 billion"),
     (r"\boxed{5} million", r"\boxed{5} billion"),
     ("5 kg", "5 g"),
+    (r"\boxed{5} million dollars", r"\boxed{5} billion dollars"),
+    (r"\boxed{5} \text{ kg}", r"\boxed{5} \text{ g}"),
+    (r"\boxed{5} \times 10^3", r"\boxed{5} \times 10^6"),
+    (r"-\boxed{5}", r"\boxed{5}"),
+    (r"€\boxed{5}", r"£\boxed{5}"),
     ("2,5", "7,5"),
     (r"\boxed{1{,}200}", r"\boxed{1{,}900}"),
     ("3:30", "9:30"),
@@ -107,6 +117,33 @@ UNCLEAR = [
     ("J. K. Rowling", "J. R. R. Tolkien"),
     ("The answer is J. K. Rowling.", "The answer is J. R. R. Tolkien."),
     ("Paris", "The capital is Paris."),
+    ("The short answer is yes. Take up to 400 mg.", "The short answer is yes. Take up to 4000 mg."),
+    ("The answer is simple. Buy.", "The answer is simple. Sell."),
+    ("The answer is Mt. Everest", "The answer is Mt. Fuji"),
+    ("The answer is 5 ft. 3 in.", "The answer is 5 ft. 9 in."),
+    ("The answer is 3 p.m. Monday", "The answer is 3 p.m. Friday"),
+    ("The answer is the one which is red", "The answer is the one which is blue"),
+    ("Answer:\n1. Apples\n2. Pears", "Answer:\n1. Apples\n2. Plums"),
+    ("Answer:\n3 1 2\n4 5 6", "Answer:\n3 1 2\n6 5 4"),
+    ("The answer is 12. The true total is 15.", "12"),
+    ("The answer is (B). Actually, (C) fits better.", "B"),
+    ("You may think the answer is (B), but it is not.", "B"),
+    ("Answer: A\nAnswer: A\nAnswer: B", "Answer: A\nAnswer: B\nAnswer: B"),
+    ("1. Answer: 5\n2. Answer: B", "1. Answer: 7\n2. Answer: B"),
+    ("amount: 5\nanswer: yes", "amount: 500\nanswer: yes"),
+    ("<answer>5</answer><unit>kg</unit>", "<answer>5</answer><unit>g</unit>"),
+    ('{"max-days": 5, "answer": "yes",}', '{"max-days": 9, "answer": "yes",}'),
+    ("10 - 5 = 5.\nSo Ann owes Bob $5.", "10 - 5 = 5.\nSo Bob owes Ann $5."),
+    ("10 - 5 = 5.\nPlan A wins by $5.", "10 - 5 = 5.\nPlan B wins by $5."),
+    ("Profit or loss is 10 - 5 = 5.\nA profit of $5.", "Profit or loss is 10 - 5 = 5.\nA loss of $5."),
+    ("The width is 2 * 3 = 6\nThe height is 2 * 4 = 8", "The width is 3 * 3 = 9\nThe height is 2 * 4 = 8"),
+    ("It takes 2 and a half hours.", "2"),
+    ("It has 5 volts across it.", "5 amps"),
+    ("5 Millionen", "5"),
+    ("3 quarters", "3"),
+    ("MW", "mW"),
+    ("f(g(x))", "g(f(x))"),
+    ("cd ..", "cd ."),
     ("The answer is (I) and (J).", "The answer is (I)."),
     (r"(a) \boxed{3} (b) \boxed{5}", r"(a) \boxed{4} (b) \boxed{5}"),
     ("10 - 5 = 5.\nSo it is a profit of $5.", "10 - 5 = 5.\nSo it is a loss of $5."),
@@ -181,13 +218,9 @@ def test_a_field_narrows_the_comparison_and_a_missing_one_tells_nothing():
     assert agree(calling('{"a": 1, "b": 2}'), calling('{"a": 1, "b": 3}'), "a")
 
 
-def test_a_calculation_that_was_cut_off_comes_to_nothing():
-    assert [
-        final_answer(Answer("3 + 4 = 7", finish_reason=why), None) is not None for why in ("stop", "length")
-    ] == [
-        True,
-        False,
-    ]
+@pytest.mark.parametrize("text", ["3 + 4 = 7", "The answer is 7"])
+def test_an_answer_that_was_cut_off_comes_to_nothing(text):
+    assert [agree(Answer(text, finish_reason=why), Answer("7")) for why in ("stop", "length")] == [True, None]
 
 
 def test_a_difference_is_found_or_doubted_however_many_fields_come_first():

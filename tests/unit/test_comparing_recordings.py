@@ -13,7 +13,7 @@ from tests.support import needs
         ("gsm8k_json_llama8b_llama70b", 0.95),
         ("gsm8k_mixtral_gpt4", 0.95),
         ("gsm8k_pool_4o", 0.95),
-        ("gsm8k_smollm2_gpt4_hinted", 0.9),  # 43 pairs, in which few answers are declared.
+        ("gsm8k_smollm2_gpt4_hinted", 0.93),  # 43 pairs, one of them marked right by a slip.
         ("mmlupro_pool_pro", 0.95),
         ("math_l5_qwen7b_o1", 0.8),
         ("rgym_mistral24b_sonnet4", 0.8),
