@@ -96,8 +96,9 @@ def test_prompts_answers_and_keys_are_in_no_span_row_log_or_error(ask, gateway, 
 
     kept = [rows("SELECT * FROM side_runs WHERE id = :id", id=replies[-1].receipt["request_id"])]
     for reply in replies:
+        verdicts = sum("gate" in attempt for attempt in reply.attempts)
         kept += [
-            spans_of(provider, reply, 4),
+            spans_of(provider, reply, 1 + len(reply.attempts) + verdicts),
             rows("SELECT * FROM requests WHERE id = :id", id=reply.receipt["request_id"]),
         ]
     logs = [path for path in (gateway.folder / "ray/session_latest/logs").rglob("*") if path.is_file()]
