@@ -59,7 +59,10 @@ _propagator = TraceContextTextMapPropagator()
 
 @dataclass
 class _Endpoint:
-    """Runs a handler, and puts whatever goes wrong in the shape of the caller's dialect."""
+    """Runs a handler, and puts whatever goes wrong in the shape of the caller's dialect.
+
+    Tracebacks are dropped: their frames hold the request's body, in a cycle that few collections reach.
+    """
 
     method: str | None
     dialect: Dialect
@@ -75,7 +78,9 @@ class _Endpoint:
         except ApiError as error:
             if responder.receipt is None:
                 self.metrics.count("rejections", error.code)
-            await responder.error(error)
+            await responder.error(error.with_traceback(None))
+        except asyncio.CancelledError as error:
+            raise error.with_traceback(None) from None
         except ClientDisconnect:
             pass
         except Exception as error:

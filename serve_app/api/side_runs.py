@@ -14,6 +14,7 @@ from serve_app.api.accounts import Accounts
 from serve_app.api.keys import Key
 from serve_app.api.reserving import most_judge_usd
 from serve_app.cascade import planner
+from serve_app.cascade.drafts import attempts_of
 from serve_app.cascade.flow import Result
 from serve_app.cascade.planner import Situation
 from serve_app.cascade.stages import Stages
@@ -114,10 +115,14 @@ class SideRuns:
 
         def note(_: object) -> None:
             nonlocal so_far
-            self._accounts.note(so_far := _so_far(record, purpose, comparison.attempts(), judge.attempts()))
+            self._accounts.note(
+                so_far := _so_far(record, purpose, attempts_of(drafts), attempts_of(verdicts))
+            )
 
         judge = Judge(self._stages, served.policy.judge, served.request, served.random, note)
         comparison = Comparison(self._stages, served, record.receipt, judge, note)
+        # If `note` named these two, which hold it, the request's body would be left in a cycle.
+        drafts, verdicts = comparison.drafts, judge.drafts
         judge_usd = partial(
             most_judge_usd, served.policy, served.request, result.draft.reply.usage.visible_tokens
         )

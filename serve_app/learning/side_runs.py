@@ -99,9 +99,7 @@ class Comparison:
             gates_are_up=served.gates_are_up,
             difficulty=served.difficulty,
         )
-
-    def attempts(self) -> tuple[Attempt, ...]:
-        return attempts_of(self._own.drafts)
+        self.drafts = self._own.drafts
 
     async def findings(self, result: Result) -> Findings:
         if purpose_of(self._served) == "shadow":
@@ -133,7 +131,7 @@ class Comparison:
 
     def _spent(self, receipt: Receipt) -> Findings:
         """A shadow's receipt keeps the cost of the cascade as it ran, and its strong answer is already paid for."""
-        attempts, is_shadow = self.attempts(), purpose_of(self._served) == "shadow"
+        attempts, is_shadow = attempts_of(self.drafts), purpose_of(self._served) == "shadow"
         spent_usd = usd(sum(a.cost_usd for a in attempts if not (is_shadow and a.stage == "strong")))
         cost_usd = receipt.cost_usd if is_shadow else spent_usd
         return Findings(replace(receipt, attempts=attempts, cost_usd=cost_usd), spent_usd)
