@@ -26,7 +26,7 @@ test: install
 test-models: install
 	$(BIN)/pytest -m models
 
-# Restarts, rolling changes, several nodes, autoscaling, a three-minute stream and a 20-minute soak.
+# Restarts, rolling changes, several nodes, autoscaling, a three-minute stream and an hour's soak.
 test-long: install
 	$(BIN)/pytest -m long -s
 

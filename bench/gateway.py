@@ -46,12 +46,12 @@ def family(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
     return [root, *root.children(recursive=True)]
 
 
-def memory_mb(process: subprocess.Popen[bytes], measure: str = "pss") -> float:
-    """Of a process and all below it. `pss` counts shared pages once, and `uss` not at all."""
+def memory_mb(process: subprocess.Popen[bytes]) -> float:
+    """Of a process and all below it, with shared pages counted once."""
     total = 0
     for member in family(process):
         with suppress(psutil.Error):
-            total += getattr(member.memory_full_info(), measure)
+            total += member.memory_full_info().pss
     return total / 1e6
 
 

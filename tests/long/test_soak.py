@@ -1,16 +1,19 @@
-"""Twenty minutes of faults and disconnects, and a flood, both with a dead trace collector."""
+"""An hour of faults and disconnects, and a flood, both with a dead trace collector."""
 
 import asyncio
 import json
 import time
 from collections import Counter
+from contextlib import suppress
 from random import Random
-from statistics import median
+from statistics import linear_regression, median
 
 import aiohttp
+import psutil
 import pytest
+import regex
 
-from bench.gateway import KEY, free_port, memory_mb, serving, shipped_config
+from bench.gateway import KEY, family, free_port, serving, shipped_config
 from tests.served.conftest import LONG_ANSWERS, base_args
 from tests.support.client import Client
 from tests.support.load import load
@@ -19,7 +22,7 @@ from tests.support.wire import chunk
 
 pytestmark = pytest.mark.long
 
-MINUTES, CALLERS, FLOOD_S = 20, 24, 90
+MINUTES, WARM_UP_MINUTES, CALLERS, FLOOD_S = 60, 15, 24, 90
 RATED_PER_S = 100
 """The limit of requests in flight, on a provider that takes a second."""
 
@@ -65,8 +68,21 @@ def gateway(provider):
         yield gateway
 
 
-def private_mb(gateway):
-    return round(memory_mb(gateway.process, "uss"))
+def heaps_mb(gateway):
+    """By process, without mapped files, whose share changes with whatever else the machine runs."""
+    heaps = Counter()
+    for process in family(gateway.process):
+        with suppress(psutil.Error):
+            title = regex.search(
+                r"Replica:\w+:\K\w+|ray::\K\w+|\w+Head|\w+\.py", " ".join(process.cmdline()[:3])
+            )
+            memory = process.memory_info()
+            heaps[title[0] if title else process.name()] += (memory.rss - memory.shared) / 1e6
+    return heaps
+
+
+def mb_a_minute(readings):
+    return linear_regression(range(len(readings)), readings).slope
 
 
 async def test_memory_stays_flat(gateway, provider):
@@ -81,11 +97,13 @@ async def test_memory_stays_flat(gateway, provider):
     traffic = asyncio.create_task(misbehave(gateway.url, script, time.monotonic() + 60 * MINUTES, endings))
     for _ in range(MINUTES):
         await asyncio.sleep(60)
-        memory.append(private_mb(gateway))
+        memory.append(heaps_mb(gateway))
+        print(f"{memory[-1].total():.0f} MB after {endings.total():,} requests", flush=True)
     await traffic
-    print(f"\nPrivate MB by minute: {memory}\nEndings: {dict(endings)}")
-    # Peaks are compared, since memory swings by about 3% from one minute to the next.
-    assert max(memory[MINUTES // 2 :]) < 1.03 * max(memory[: MINUTES // 2])
+    warm = memory[WARM_UP_MINUTES:]
+    print("MB a minute:", {name: round(mb_a_minute([m[name] for m in warm]), 3) for name in warm[0]})
+    print(f"In all: {(growth := mb_a_minute([m.total() for m in warm])):.2f}\nEndings: {dict(endings)}")
+    assert growth < 0.25
     assert set(endings) <= {200, 429, 502, 503, 504, "left"}
 
 
@@ -93,12 +111,12 @@ def test_ten_times_the_rated_load_is_shed_and_recovered_from(gateway, provider):
     slow = provider.script(Say(delay_s=1))
     with load(gateway.url, lambda: {"messages": slow.messages}, 5 * RATED_PER_S) as outcomes:
         time.sleep(FLOOD_S * 0.6)  # Until the dead collector's queues are full.
-        before = private_mb(gateway)
+        before = heaps_mb(gateway).total()
         time.sleep(FLOOD_S * 0.4)
-    statuses, after = Counter(outcome.status for outcome in outcomes), private_mb(gateway)
+    statuses, after = Counter(outcome.status for outcome in outcomes), heaps_mb(gateway).total()
     refusal_s = median(o.ended - o.started for o in outcomes if o.status == 429)
     print(f"\n{len(outcomes) / FLOOD_S:.0f} a second: {dict(statuses)}, refused in {refusal_s:.3f} s")
-    print(f"Private MB: {before} midway, {after} at the end")
+    print(f"MB: {before:.0f} midway, {after:.0f} at the end")
     assert (set(statuses), len(outcomes) / FLOOD_S >= 10 * RATED_PER_S) == ({200, 429}, True)
     assert after < 1.05 * before
     ask = Client(gateway.url)
