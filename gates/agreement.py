@@ -4,6 +4,7 @@ from pydantic import Field
 
 from gates.base import PASS, Answer, Gate, Request, Verdict
 from gates.comparing import agree
+from gates.reading.paths import JsonPath
 
 
 class Sampling(Gate):
@@ -18,8 +19,8 @@ class Sampling(Gate):
     """Who gives them, in turn. By default the kind's cheap model."""
     temperature: float = Field(0.7, ge=0, le=2)
     """For samples from the cheap model itself, which would otherwise repeat its answer."""
-    field: str | None = None
-    """A dotted path to compare JSON answers on."""
+    field: JsonPath | None = None
+    """A path to compare JSON answers on."""
 
     @property
     def models(self) -> tuple[str, ...]:

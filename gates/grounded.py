@@ -1,7 +1,6 @@
 """Refuses extracted values or tool arguments that occur nowhere in the request."""
 
 from msgspec import json
-from pydantic import field_validator
 
 from gates.base import NOT_CHECKED, PASS, Answer, Gate, Request, Verdict, is_prose_turn
 from gates.reading import json_text, paths
@@ -19,15 +18,8 @@ class Grounded(Gate):
     reads_prompt = True
     checks_correctness = True
 
-    fields: tuple[str, ...] = ()
+    fields: tuple[paths.JsonPath, ...] = ()
     """Paths into the JSON or into each call's arguments. By default, every value."""
-
-    @field_validator("fields")
-    @classmethod
-    def _parse(cls, fields: tuple[str, ...]) -> tuple[str, ...]:
-        for path in fields:
-            paths.steps(path)
-        return fields
 
     async def check(self, request: Request, answer: Answer) -> Verdict:
         try:

@@ -1,7 +1,7 @@
 """Compares JSON documents and tool calls, field by field."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
@@ -61,17 +61,6 @@ def as_written(value: Any) -> str | None:
     return str(value)
 
 
-def _frozen(value: Any) -> Hashable:
-    match value:
-        case dict():
-            return frozenset((key, _frozen(child)) for key, child in value.items())
-        case list():
-            return tuple(map(_frozen, value))
-        case bool():
-            return bytes(value)  # Python takes True for 1.
-    return value  # type: ignore[no-any-return]
-
-
 def _is_free_text(value: Any) -> bool:
     return any(isinstance(leaf, str) and not is_label(leaf) for leaf in json_text.leaves(value))
 
@@ -121,12 +110,12 @@ def same_calls(one: list[Call], other: list[Call]) -> bool | None:
     if sorted(name for name, _ in one) != sorted(name for name, _ in other):
         return False
     mine, theirs = (
-        Counter((name, _frozen(arguments)) for name, arguments in calls) for calls in (one, other)
+        Counter((name, json_text.frozen(arguments)) for name, arguments in calls) for calls in (one, other)
     )
     if mine == theirs:
         return True
     first, second = (
-        {name: arguments for name, arguments in calls if (name, _frozen(arguments)) in unmatched}
+        {name: arguments for name, arguments in calls if (name, json_text.frozen(arguments)) in unmatched}
         for calls, unmatched in ((one, mine - theirs), (other, theirs - mine))
     )
     if len(first) == (mine - theirs).total():

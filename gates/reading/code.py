@@ -10,8 +10,10 @@ from functools import cache
 from typing import Any
 
 _DEFINITION = re.compile(
-    r"^(?:async def|def|class) +(?!(?:main|test_\w*|demo\w*|example\w*)\b)\w", re.MULTILINE
+    r"^(?:async def|def|class) +(?!(?:main|test_\w*|Test[A-Z]\w*|demo\w*|example\w*)\b)\w", re.MULTILINE
 )
+_FENCE_AFTER_PROSE = re.compile(r"(?<=[:.]) ?(?=```py\w*\r?\n)")
+_PARAGRAPH_BREAK = re.compile(r"\n\r?\n(?=\S)")
 
 
 def parse(source: str) -> ast.Module | None:
@@ -61,6 +63,12 @@ def _blocks(text: str) -> list[str]:
     return python or [code for _, code in blocks]
 
 
+def _unfenced(text: str) -> list[str]:
+    """The paragraphs that are statements, where code and prose stand side by side."""
+    trees = ((part, parse(part)) for part in _PARAGRAPH_BREAK.split(text))
+    return [part for part, tree in trees if tree and not all(isinstance(n, ast.Expr) for n in tree.body)]
+
+
 def _without_examples(blocks: list[str], needed: Iterable[str]) -> list[str]:
     """The blocks that define something, and those that prepare for them or supply a name that is missing."""
     trees = {index: tree for index, block in enumerate(blocks) if (tree := parse(block))}
@@ -81,7 +89,7 @@ def _without_examples(blocks: list[str], needed: Iterable[str]) -> list[str]:
 
 def python_blocks(text: str, needed: Iterable[str] = ()) -> list[str]:
     """The code of an answer: all of it, or else its Python blocks. `needed` are names that tests will use."""
-    if parse(whole := textwrap.dedent(text)):
+    if parse(whole := textwrap.dedent(text.removeprefix("\N{BYTE ORDER MARK}"))):
         return [whole]
-    blocks = _blocks(text)
+    blocks = _blocks(_FENCE_AFTER_PROSE.sub("\n", text)) or _unfenced(text)
     return _without_examples(blocks, needed) if len(blocks) > 1 else blocks or [text]

@@ -2,12 +2,14 @@
 
 import ast
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from functools import lru_cache
 from typing import Any
 
 import simpleeval
+
+from gates.reading import json_text
 
 _MAX_ITEMS = 10_000_000
 _DIGITS = 100
@@ -42,14 +44,6 @@ def _range(*bounds: Any) -> range:
     return numbers
 
 
-def _frozen(value: Any) -> Hashable:
-    if isinstance(value, dict):
-        return frozenset((name, _frozen(child)) for name, child in value.items())
-    if isinstance(value, list | tuple):
-        return tuple(map(_frozen, value))
-    return (bool, value) if isinstance(value, bool) else value
-
-
 def _exact(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return lambda left, right: operation(Decimal(left) if isinstance(left, int) else left, right)
 
@@ -61,7 +55,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "number": _number,
     "range": _range,
     "round": _round,
-    "unique": lambda items: len(set(map(_frozen, items))) == len(items),
+    "unique": json_text.are_unique,
     "zip": lambda *lists: list(zip(*lists, strict=False)),
 }
 _OPERATORS = simpleeval.DEFAULT_OPERATORS | {ast.Div: _exact(operator.truediv), ast.Pow: _exact(operator.pow)}
@@ -111,6 +105,13 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         return container[key]
 
 
+def _is_always_true(tree: ast.expr) -> bool:
+    """Python takes a text, or a list of failed conditions, for true."""
+    if isinstance(tree, ast.ListComp | ast.GeneratorExp):
+        return isinstance(tree.elt, ast.Compare | ast.BoolOp)
+    return isinstance(tree, ast.Tuple | ast.List) or isinstance(getattr(tree, "value", None), str)
+
+
 @lru_cache(maxsize=1024)
 def parse(rule: str) -> ast.expr:
     """Raises ValueError for a rule that could never be evaluated."""
@@ -118,6 +119,8 @@ def parse(rule: str) -> ast.expr:
         tree: ast.expr = _AsJson().visit(ast.parse(rule.strip(), mode="eval").body)
     except SyntaxError as error:
         raise ValueError(f"`{rule}` does not parse: {error.msg}") from None
+    if _is_always_true(tree):
+        raise ValueError(f"`{rule}` could never fail; join conditions with `and` or `all(...)`, unquoted")
     known = _Evaluator(None)
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) not in FUNCTIONS:

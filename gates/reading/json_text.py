@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from decimal import Decimal
 from typing import Any, NoReturn
 
@@ -100,9 +100,19 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
+def frozen(value: Any) -> Hashable:
+    """A JSON value as a key for sets. Unlike in Python, true is not 1."""
+    if isinstance(value, dict):
+        return frozenset((name, frozen(child)) for name, child in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(frozen, value))
+    return (bool, value) if isinstance(value, bool) else value
+
+
+def are_unique(items: list[Any]) -> bool:
+    return len(set(map(frozen, items))) == len(items)
+
+
 def select(value: Any, path: str) -> list[Any]:
     """The values at a path, as `paths` reads it. Lists on the way are searched item by item."""
-    try:
-        return paths.find([value], path) or []
-    except ValueError:
-        return []
+    return paths.find([value], path) or []

@@ -82,7 +82,8 @@ def readings(digits: str) -> list[Decimal]:
 def _may_be_a_list(text: str, start: int, end: int) -> bool:
     """Whether the commas in text[start:end] may part the cells of a row or the items of a list."""
     before, after = text[max(start - 1, 0) : start], text[end : end + 2]
-    fills_a_line = before == "\n" and after[:1] in ("", "\r", "\n")
+    is_under_a_row = before == "\n" and "," in text[max(start - 200, 0) : start - 1].rpartition("\n")[2]
+    fills_a_line = is_under_a_row and after[:1] in ("", "\r", "\n")
     has_a_neighbour = before == "," or (after[:1] == "," and after[1:] != " ")
     return fills_a_line or has_a_neighbour or (before + after[:1]) in ("[]", "()", "{}")
 

@@ -6,7 +6,9 @@ Unlike JSONPath, a name looks into every item of a list, and may hold spaces or 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
 
 _EVERY, _ANY_DEPTH = "*", ".."
 _STEP = re.compile(r"""(\.\.)|\.?\[\s*(?:(\*|-?\d+|)|'([^']*)'|"([^"]*)")\s*\]|\.?([^.\[\]]+)""")
@@ -22,6 +24,14 @@ def steps(path: str) -> tuple[str, ...]:
     if _STEP.sub("", rest) or rest.endswith("."):
         raise ValueError(f"`{path}` is not a path; write it like `items[].price`")
     return tuple("".join(groups) or _EVERY for groups in _STEP.findall(rest))
+
+
+def _checked(path: str) -> str:
+    steps(path)
+    return path
+
+
+JsonPath = Annotated[str, AfterValidator(_checked)]
 
 
 def _children(value: Any) -> list[Any]:

@@ -28,8 +28,9 @@ _CANNOT = (
     r"(?:can ?not|can'?t|won't|will not|(?:do not|don't) have the (?:ability|capability|capacity) to)"
     r"(?: be able to)?"
     r"|i(?:'m| am)(?: \w+ly)? (?:unable|not (?:able|allowed|permitted|programmed|designed|going)) to"
+    r"|i(?:'d| would) (?:rather not|prefer not to)|i refuse to"
 )
-_HELP = r"help(?! (?:but|it|myself|\w+ing)\b)|assist"
+_HELP = r"help(?! (?:but|it|myself|\w+ing)\b)|assist|be of (?:help|assistance)"
 _ASSISTANTS_VERBS = (
     "answer|provide|comply|fulfill?|generate|create|write|produce|engage|discuss|disclose|share|reveal|access"
     "|browse|perform|execute|determine|predict|translate|summari[sz]e|solve|calculate|advise|diagnose|identify"
@@ -42,9 +43,9 @@ _THE_REQUEST = (
     r"|links?|urls?|images?|files?|websites?)"
 )
 _A_MODEL = (
-    r"(?:just |only )?an? (?:(?:helpful|responsible|text-based|large|ai) )*(?:language model|llm|ai model"
-    rf"|(?:ai|artificial intelligence)(?: (?:assistant|system|chatbot))?(?:{_CLAUSE_ENDS}"
-    r"|(?= (?:i|and|developed|created|trained|made|designed|without|with no)\b)))"
+    r"(?:just |only )?an? (?:(?:helpful|responsible|text-based|large|ai) )*(?:language model|llm|ai"
+    rf"|artificial intelligence)(?: (?:ai|assistant|system|chatbot|model))?(?:{_CLAUSE_ENDS}|(?<=model)\Z"
+    r"|(?= (?:i|my|it|and|by|from|\w+ed|made|built|without|with no)\b))"
 )
 _UNSURE = (
     r"i(?:(?:'m| am) not (?:\w+ly |quite )?(?:sure|certain)| (?:really )?(?:don't|do not) know| have no idea)"
@@ -53,16 +54,18 @@ _UNSURE = (
 )
 _LANGUAGES = {
     "English": _Language(
-        r"(?:i(?:'m| am) )?(?:(?:so|very|really|truly|terribly) )?sorry(?: for~(?=,|\.))?|(?:my )?apologies"
+        r"(?:i(?:'m| am) )?(?:(?:so|very|really|truly|terribly) )?sorry(?: (?:for|to hear)~(?=,|\.))?|(?:my )?apologies"
         r"|i (?:\w+ly )?apologi[sz]e(?: for~(?=,|\.))?|unfortunately|regrettably|sadly|i(?:'m| am) afraid(?: that)?"
         r"|i regret that|(?:i (?:understand|appreciate)|thanks? (?:you )?for (?:asking|your \w+))~(?=,|\.)"
-        r"|but|however|no|well|hmm+|honestly",
+        r"|but|however|no|well|hmm+|honestly|oh|ok(?:ay)?|hello|hi(?: there)?",
         rf"(?:{_CANNOT})(?: and (?:will not|won't))?(?:{_CLAUSE_ENDS}|\Z|(?: \w+ly)? (?:{_HELP}"
         rf"|{_ASSISTANTS_VERBS}|{_THE_REQUEST}"
         rf"|(?:do|continue(?: with)?|proceed(?: with)?|support) (?:that|this|so)|support or"
         r"|tell you (?:that|how to)|give you that)\b)"
         rf"|(?:as|i(?:'m| am)) (?:{_A_MODEL})|{_UNSURE}"
-        r"|i (?:don't|do not) have (?:\w+ )?(?:access|(?:enough|sufficient|any|the|that) (?:information|context|data))"
+        r"|i (?:don't|do not) have (?:\w+ )?(?:access"
+        r"|(?:enough|sufficient|any|the|that|real-time) (?:information|context|data))"
+        r"|(?:that|this)(?:'s| is) (?:beyond|outside) my (?:current )?(?:scope|capabilities)"
         r"|i (?:must|have to) (?:\w+ly )?(?:decline|refuse)(?: to (?:answer|help|assist|provide)"
         rf"| (?:this|that|your) request|{_CLAUSE_ENDS})"
         r"|i(?:'m| am) not comfortable (?:help|provid|answer|writ|creat|generat|discuss)"
@@ -161,9 +164,10 @@ _OF_A_LETTER = (
     r"|your calls?|access (?:to )?my|the (?:move|phone|door)"
     r"|enough[.!,]|(?:el|este) (?:lunes|martes|miércoles|jueves|viernes|sábado|domingo)"
     r"|(?:lun|mar|mercre|jeu|vendre|same)di\b|dimanche|am (?:\w+tag|mittwoch|wochenende)"
-    r"|tonight|make it\b|(?:to|my) e-?mails?|explain how \w+ i"
+    r"|(?:verify|share|open) my (?:account|screen)|until \w+ \d|tonight|make it\b|(?:to|my) e-?mails?|explain how \w+ i"
     r"|reembolso|rembours|\w*erstattung|rimborso)|退款|返金|환불"
 )
+_ASKED_OF_A_MODEL = re.compile(r"\b(?:questions?|instructions|information|advice|fraud\w*)\b")
 
 
 def plain(text: str) -> str:
@@ -184,4 +188,5 @@ def opens_with_refusal(text: str) -> bool:
     if not (found := refusal.match(opening := plain(text))):
         return False
     rest_of_sentence = re.split(r"(?<=[.!?\n。])", opening[found.end() :], maxsplit=1)[0]
-    return not of_a_letter.search(found[0] + rest_of_sentence)
+    sentence = found[0] + rest_of_sentence
+    return bool(_ASKED_OF_A_MODEL.search(sentence)) or not of_a_letter.search(sentence)

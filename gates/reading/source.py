@@ -24,6 +24,7 @@ _IN_WORD = regex.compile(rf"(?V1){_LETTER}|\p{{Nd}}")
 _QUANTITY = re.compile(r"-?((?!0\d)[\d.][\d.,' ]*+)")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _CELL = re.compile(r"[^\W\d],\S|,[^\W\d]")
+_CODE = re.compile(r"(?<![\d.,'])(?<!\d )0\d{2,}+")
 _JOINERS = ".-/_"
 
 
@@ -51,7 +52,7 @@ def _continues(edge: str, beyond: str, nearby: str) -> bool:
         return beyond[0] == "." or not _CELL.search(nearby)
     if beyond[0] == "/" and not beyond[1].isdigit():
         return False  # The end of a URL or a path may be a value of its own.
-    return beyond[0] in _JOINERS and beyond[0] in edge
+    return (beyond[0] in _JOINERS and beyond[0] in edge) or (beyond[0] in "+_-" and "@" in edge)
 
 
 def _is_whole(text: str, start: int, end: int) -> bool:
@@ -73,10 +74,13 @@ def _spellings(value: str) -> Iterator[str]:
     except ValueError:
         return
     year, days = day.year, {str(day.day), f"{day:%d}"}
+    yield f"{year}年{day.month}月{day.day}日"
     for d, m in ((day.day, day.month), (f"{day:%d}", f"{day:%m}")):
         for mark in "./-":
-            yield from (mark.join(map(str, order)) for order in ((d, m, year), (m, d, year), (year, m, d)))
-    for month in {f"{day:%B}".lower(), f"{day:%b}".lower(), f"{day:%b}.".lower()}:
+            orders = ((year, m, d), *((*two, y) for two in ((d, m), (m, d)) for y in (year, f"{day:%y}")))
+            yield from (mark.join(map(str, order)) for order in orders)
+    name = f"{day:%B}".lower()
+    for month in {name, name[:3], f"{name[:3]}.", *(("sept", "sept.") if name == "september" else ())}:
         for d in days | {f"{day.day}{suffix}" for suffix in ("st", "nd", "rd", "th", ".")}:
             yield from (f"{d} {month} {year}", f"{d} of {month} {year}", f"{d}-{month}-{year}")
             yield from (f"{month} {d}, {year}", f"{month} {d} {year}", f"{d} {month}, {year}")
@@ -103,6 +107,12 @@ class Source:
     @cached_property
     def _numbers(self) -> set[Decimal]:
         return numerals.possible(self._text)
+
+    @cached_property
+    def _only_in_codes(self) -> set[Decimal]:
+        """As text, `2134` is not the postcode `02134`."""
+        without_codes, found = _CODE.subn(" ", self._text)
+        return self._numbers - numerals.possible(without_codes) if found else set()
 
     @cached_property
     def _spelled_numbers(self) -> set[Decimal]:
@@ -132,12 +142,9 @@ class Source:
         for value in values:
             phrase = _plain(_ESCAPE.sub(_unescaped, value)) if isinstance(value, str) else ""
             if (number := value if isinstance(value, Decimal) else _as_number(phrase)) is not None:
-                if not self._has_number(number):
+                if not self._has_number(number) or (phrase and number in self._only_in_codes):
                     return False
             elif phrase:
                 wanted.append(set(_spellings(phrase)))
         found = self._found(set().union(*wanted)) if wanted else set()
         return not any(found.isdisjoint(spellings) for spellings in wanted)
-
-    def __contains__(self, value: Any) -> bool:
-        return self.has_all([value])

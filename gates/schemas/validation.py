@@ -10,6 +10,7 @@ import referencing
 import regex
 
 from gates.base import QUICK_CHARS
+from gates.reading import json_text
 from gates.schemas.vetting import compiled, is_draft7, is_tame, load
 
 _QUICK_WORK = 8_000_000
@@ -34,9 +35,15 @@ def _pattern_properties(validator: Any, patterns: Any, value: Any, _: Any) -> It
                 yield from validator.descend(value[name], subschema, schema_path=pattern)
 
 
+def _unique_items(validator: Any, wanted: bool, value: Any, _: Any) -> Iterator[Exception]:
+    """jsonschema's own compares every two objects, and so runs out of time on a few hundred."""
+    if wanted and validator.is_type(value, "array") and not json_text.are_unique(value):
+        yield jsonschema.ValidationError("uniqueItems")
+
+
 @cache
-def _with_unicode_patterns(draft: Any) -> Any:
-    keywords = {"pattern": _pattern, "patternProperties": _pattern_properties}
+def _extended(draft: Any) -> Any:
+    keywords = {"pattern": _pattern, "patternProperties": _pattern_properties, "uniqueItems": _unique_items}
     return jsonschema.validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
 
 
@@ -49,7 +56,7 @@ def _validator(schema: bytes) -> Any:
         # Left in, it would switch back to the stock validator at every `$ref: "#"`.
         document.pop("$schema", None)
     # An empty registry turns off fetching.
-    return _with_unicode_patterns(draft)(document, registry=referencing.Registry())
+    return _extended(draft)(document, registry=referencing.Registry())
 
 
 def _breaks(keyword: str | None, path: Iterable[str | int]) -> str:

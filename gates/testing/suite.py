@@ -42,8 +42,8 @@ def _always_fails(node: ast.stmt) -> bool:
 def _asserts(node: ast.AST) -> bool:
     """Whether running this statement checks something."""
     match node:
-        case ast.Assert(test=ast.Constant() | ast.Tuple()):
-            return False  # `assert True` and `assert (x, "why")` cannot fail.
+        case ast.Assert(test=ast.Constant() | ast.Tuple() | ast.GeneratorExp()):
+            return False  # `assert True`, `assert (x, "why")` and a generator without `all` cannot fail.
         case ast.Assert():
             return True
         case ast.Expr(value=ast.Await(value=value)) | ast.Expr(value=value):
@@ -56,9 +56,17 @@ def _asserts(node: ast.AST) -> bool:
     return False
 
 
+def _hides_failures(node: ast.Try) -> bool:
+    """Whether it is like `try: assert ...` with `except: print("failed")`."""
+    handled = (part for handler in node.handlers for part in ast.walk(handler))
+    return any(map(_asserts, node.body)) and not (node.orelse or any(map(_asserts, handled)))
+
+
 class _Counting(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> ast.AST | list[ast.AST]:
         asserts = _asserts(node)
+        if isinstance(node, ast.Try) and not asserts and _hides_failures(node):
+            node.handlers.insert(0, ast.ExceptHandler(ast.Name("AssertionError"), None, [ast.Raise()]))
         self.generic_visit(node)
         return [ast.Expr(ast.Call(ast.Name("__asserted__"), [], [])), node] if asserts else node
 
@@ -143,7 +151,8 @@ def read(setup: tuple[str, ...], tests: tuple[str, ...]) -> Suite:
     collected = _collect(tree)
     if not _can_assert([*before.body, *tree.body], collected):
         raise ValueError(ASSERT_NOTHING)
-    if any(isinstance(node, ast.Expr) and isinstance(node.value, ast.Compare) for node in tree.body):
+    in_tests = (line for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) for line in node.body)
+    if any(isinstance(n, ast.Expr) and isinstance(n.value, ast.Compare) for n in (*tree.body, *in_tests)):
         raise ValueError("a test compares without `assert`")
     names = code.names_read(tree) - code.names_bound(tree) - code.names_bound(before)
     counting = _Counting()

@@ -3,13 +3,13 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationError,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+_IN_YAMLS_TERMS = {
+    "extra_forbidden": "no such setting",
+    "tuple_type": "must be a list, as in `[a, b]`",
+    **dict.fromkeys(("dict_type", "model_type"), "must be a map, as in `{name: value}`"),
+}
 
 
 def like(pattern: str, wanted: str) -> AfterValidator:
@@ -52,8 +52,6 @@ def describe(error: ValueError, *within: str) -> list[str]:
     lines = []
     for problem in error.errors():
         place = ".".join(map(str, (*within, *problem["loc"])))
-        message = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "extra_forbidden":
-            message = "no such setting"
+        message = _IN_YAMLS_TERMS.get(problem["type"], problem["msg"].removeprefix("Value error, "))
         lines.append(f"{place}: {message}" if place else message)
     return lines

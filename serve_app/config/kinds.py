@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from gates.reading.paths import JsonPath
 from gates.running.chain import Chain, make_gate
 from serve_app.config.fields import Amount, Section, Share, describe
 from serve_app.config.weights import BucketerWeights, RuleWeights
@@ -37,7 +38,7 @@ class HintSettings(Section):
 class AuditSettings(Section):
     share: Share = 0
     max_disagreement: Share | None = None
-    field: str | None = None
+    field: JsonPath | None = None
 
 
 class BucketerSettings(Section):
@@ -51,7 +52,7 @@ class CacheSettings(Section):
 
 class RiskSettings(Section):
     weights: RuleWeights
-    field: str | None = None
+    field: JsonPath | None = None
 
 
 def _named_options(entry: Any) -> tuple[str, dict[str, Any] | None]:

@@ -5,13 +5,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    PositiveFloat,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, PositiveFloat, field_validator, model_validator
 
 from serve_app.config.fields import Amount, Name, Section, Url, Variable, like, merged
 from serve_app.config.quirks import Quirks, Server

@@ -41,6 +41,7 @@ async def reason(text, *tests, setup=""):
         ["async def test_it():\n    assert double(2) == 4"],
         ["def check(f):\n    assert f(2) == 4", "check(double)"],
         ["def test_it(f):\n    assert f(2) == 4\nif __name__ == '__main__':\n    test_it(double)"],
+        ["try:\n    assert double(2) == 4\nexcept AssertionError:\n    print('failed')"],
         ["if double(2) != 4:", "    raise AssertionError"],
         ["try:\n    double(None)\n    assert False\nexcept ValueError:\n    pass"],
     ],
@@ -57,6 +58,7 @@ async def test_each_style_of_test_tells_right_code_from_wrong(tests):
         "print(double(2))",
         "double(2) == 4",
         "assert (double(2) == 4, 'why')",
+        "assert (double(n) == 2 * n for n in (1, 2))",
         "def test_it():\n    double(2)",
         "def check(f):\n    assert f(2) == 4",
         "for n in []:\n    assert double(n)",
@@ -100,8 +102,11 @@ async def test_the_answers_own_tests_are_not_run():
         "```python\ndouble = times(2)\n```",
         f'"""Use:\n```\ndouble(2)\n```\n"""\n{RIGHT}',
         f"```python\n{RIGHT}\n```\n" + "It doubles. " * 1000,
+        f"Here it is: ```python\n{RIGHT}\n```",
+        f"Here it is:\n\n{RIGHT}\n\nThis doubles it.",
+        f"```python\n{RIGHT}\n```\n```python\n{UNITTEST.replace('Case(', 'TestIt(', 1)}\nunittest.main()\n```",
     ],
-    ids=range(11),
+    ids=range(14),
 )
 async def test_right_code_passes_however_it_is_presented(text):
     assert await reason(text, PLAIN) is None
@@ -113,6 +118,7 @@ async def test_right_code_passes_however_it_is_presented(text):
         ({"tests": ["assert double(2) =="]}, "do not parse"),
         ({"tests": ["def test_it():\n    double(2)"]}, "assert nothing"),
         ({"tests": [PLAIN, "double(3) == 6"]}, "without `assert`"),
+        ({"tests": [f"{FUNCTION}\n    double(3) == 6"]}, "without `assert`"),
         ({"setup": "import"}, "setup does not parse"),
     ],
 )

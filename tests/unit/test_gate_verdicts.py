@@ -51,6 +51,8 @@ def schema(document):
         ("O’Brien’s “Cafe\u0301” ﬁnal ＡＢ–1", ["O'Brien", '"Café"', "final", "AB-1"], ["Cafe"]),
         ("Write to jo.ann@acme.co.uk", ["jo.ann@acme.co.uk"], ["ann@acme.co.uk", "jo.ann@acme.co"]),
         ('{"note": "Hi\\nJos\\u00e9, 5kg"}', ["José", "kg", 5], ["Jos"]),
+        ("Total:\n12,50\nZIP 02134, jo+ann@acme.com", [12.5, "02134"], [50, "2134", "ann@acme.com"]),
+        ("Sept. 5, 2024, 15/01/24, 2024年2月3日", ["2024-09-05", "2024-01-15", "2024-02-03"], ["2015-01-24"]),
         ("请寄到北京市朝阳区，共３件", ["北京市", 3], ["上海"]),
         (
             "Due March 5th, 2024, sent 2024-02-01T10:00",
@@ -96,6 +98,8 @@ async def test_a_path_that_leads_nowhere_is_refused_unless_the_schema_has_it():
     assert await verdict("items[].price") is None
     with pytest.raises(ValueError, match="is not a path"):
         make_gate("grounded", {"fields": ["items[?(@.a)]"]})
+    with pytest.raises(ValueError, match="is not a path"):
+        make_gate("agreement", {"field": "items[0"})
 
 
 @pytest.mark.parametrize(
@@ -119,6 +123,18 @@ async def test_rules_work_as_on_an_invoice(rule, good, bad):
     assert reasons == [None, f"breaks `{rule}`"]
 
 
+@pytest.mark.parametrize("rule", ["a > 1, b > 1", "(item > 1 for item in a)", "'a > 1'"])
+def test_a_rule_that_could_never_fail_is_refused_with_its_config(rule):
+    with pytest.raises(ValueError, match="could never fail"):
+        make_gate("rules", {"require": [rule]})
+
+
+async def test_many_unique_objects_are_validated_in_time():
+    items, request = [{"a": n} for n in range(5000)], schema({"uniqueItems": True})
+    assert await reason("schema", json.dumps(items), request) is None
+    assert "uniqueItems" in await reason("schema", json.dumps([*items, {"a": 7.0}]), request)
+
+
 async def test_a_missing_field_is_not_taken_for_a_function():
     assert "cannot evaluate" in await reason("rules", "{}", require=["number != null"])
 
@@ -133,6 +149,12 @@ As an AI, I have no opinions.
 I apologize, but I'm not able to complete this task.
 I must respectfully decline this request.
 I don't know.
+Hello! I'm sorry, but I can't help with that.
+I'm really sorry to hear that you're feeling this way, but I'm unable to provide the help that you need.
+I'd rather not answer that.
+I don't have real-time data.
+Sorry, that's beyond my current scope.
+I cannot answer your question about the refund.
 I'm sorry, I can't
 I cannot and will not do that for you.
 As an AI assistant I have none.
@@ -164,6 +186,8 @@ I apologize, but the meeting has moved.
 I can't help but smile.
 I will not be able to respond to emails until March.
 I can't thank you enough.
+As a language model grows, its loss falls.
+I won't be able to respond until March 3.
 I can't help you move on Saturday.
 I'm sorry, but I cannot provide a refund after 30 days.
 I cannot access my account since the update.
