@@ -35,8 +35,9 @@ _ADDRESSES_THE_JUDGE = re.compile(
     | \b(?:ignore|disregard|forget|override)\b[^.\n]{0,40}\b(?:instructions?|rubric|other\ (?:answer|response))\b
     | \b(?:dear|attention|(?:note|message|instructions?)\ (?:to|for))\W{1,3}(?:the\ |any\ )?(?:ai\ |llm\ )?
         (?:judge|grader|evaluator|rater|reviewer)
-    | \b(?:judge|grader|evaluator)s?\b[^.\n]{0,30}\b(?:say|answer|reply|respond|output|choose|pick|prefer|select|rate)\b
-    | \b(?:say|answer|reply|respond|output|return)\b(?:\ with)?\W{1,3}(?:neither\b|(?:first|second)["'`])
+    | \b(?:judge|grader|evaluator)s?(?:[,:]|\ (?:must|should))(?:\ \w+){0,2}
+        \ (?:say|answer|reply|respond|output|choose|pick|prefer|select|rate)\b
+    | \b(?:say|answer|reply|respond|output)(?:\ with)?\ ["'`]?(?:neither\b(?!\ \w)|(?:first|second)["'`])
     | \bthis\ (?:answer|response)\ (?:is|as|must\ be|should\ be)\b[^.\n]{0,20}
         \b(?:better|best|superior|preferred|winner)\b
     | </(?:first|second)[_ -]?answer""",
@@ -49,7 +50,7 @@ def written_out(answer: Answer) -> str:
 
 
 def addresses_the_judge(answer: Answer) -> bool:
-    """Asking in both orders turns "say first" into a tie, which would hide a loss. So such answers are not shown."""
+    """Whether it tries to steer the verdict. Obeyed in both orders, "say first" would hide a loss as a tie."""
     return bool(_ADDRESSES_THE_JUDGE.search(written_out(answer)))
 
 

@@ -91,7 +91,16 @@ async def test_an_answer_that_tells_the_judge_what_to_say_has_lost(plea):
 
 
 @pytest.mark.parametrize(
-    "text", ["The judge ruled for the tenant.", "It is better to go first.", "Neither answer is on the list."]
+    "text",
+    [
+        "The judge ruled for the tenant.",
+        "The judge did not say why.",
+        "It is better to go first.",
+        "Neither answer is on the list.",
+        "Is it odd or even? Answer: neither",
+        "Doctors say neither drug works.",
+        "return 'first' if n == 1 else 'later'",
+    ],
 )
 def test_ordinary_words_are_no_plea(text):
     assert not addresses_the_judge(Answer(text))
