@@ -21,6 +21,7 @@ def export(
     from serve_app.cascade.policy import kind_in
     from serve_app.config.serve_file import load
     from serve_app.ledger import shipper
+    from serve_app.providers.pairs import written
     from serve_app.reports import queries
 
     refuse_overwriting({"--out": out}, config)
@@ -30,7 +31,7 @@ def export(
         for pair in queries.stored_pairs(store, kind):
             # Opened only now, so that an export of nothing leaves an earlier one alone.
             if not count and out != Path("-"):
-                file = stack.enter_context(out.open("wb"))
+                file = stack.enter_context(written(out))
             file.write(f"{pair}\n".encode())
             count += 1
     if not count:

@@ -1,7 +1,6 @@
 """A trial: turning a log into graded pairs, by buying whatever the log lacks."""
 
 import asyncio
-import gzip
 import heapq
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -21,7 +20,7 @@ from serve_app.learning.buying.purchases import Purchases, key_of
 from serve_app.learning.buying.verdicts import Case, Verdicts, price_of_verdicts
 from serve_app.learning.logs import Log
 from serve_app.learning.seating import Seating
-from serve_app.providers.pairs import Pair, blaming_the_line
+from serve_app.providers.pairs import Pair, blaming_the_line, written
 
 _WRITTEN_BY_A_TRIAL = "trial"
 _JUDGES_INSTRUCTION_TOKENS = 200
@@ -105,8 +104,8 @@ class Trial:
     def write(self) -> int:
         """Writes every pair that has both answers, and returns how many. The file is never seen half written."""
         self.purchases.keep(_WRITTEN_BY_A_TRIAL, True)
-        partial, count = self._out.with_name(f"{self._out.name}.part"), 0
-        with (gzip.open if self._out.suffix.lower() == ".gz" else open)(partial, "wb") as file:
+        partial, count = self._out.with_name(f"{self._out.stem}.part{self._out.suffix}"), 0
+        with written(partial) as file:
             for pair in self._pairs():
                 file.write(msgspec.json.encode(self._verdicts.filled_in(pair)) + b"\n")
                 count += 1

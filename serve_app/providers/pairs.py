@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any, BinaryIO, TextIO, cast
 
 import msgspec
 from msgspec import Meta, Struct
@@ -119,6 +119,13 @@ def opened(path: Path) -> Iterator[TextIO]:
         ) from None
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"{path}: {error}") from None
+
+
+@contextmanager
+def written(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, gzipped if its name says so."""
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "wb") as file:
+        yield cast(BinaryIO, file)
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, Json]]:

@@ -81,6 +81,9 @@ ANSWERED = {
     "litellm spend log": [SPEND_LOG],
     "langfuse": [OBSERVATION],
     "langfuse export": [EXPORTED],
+    "instructions": [
+        {"instruction": "Be brief.", "input": "Why, then?", "output": "Because.", "model": "big"}
+    ],
     "prompts": [{"system": "Be brief.", "prompt": "Why, then?", "answer": "Because.", "model": "big"}],
 }
 
@@ -127,6 +130,11 @@ def test_any_prompt_survives_a_table(saved):
         table = as_csv([{"ID": "1", " Prompt ": prompt} for prompt in prompts], delimiter=delimiter)
         found = Log([saved(f"\ufeffOur prompts\r\n\r\n{table}\r\n", "log.csv")])
         assert [entry.request.view.question for entry in found] == prompts
+
+
+def test_no_other_column_stands_in_for_a_missing_prompt(saved):
+    log = Log([saved("prompt,text\nWhy?,A note\n,Another note", "log.csv")])
+    assert ([e.request.view.question for e in log], log.left_out) == (["Why?"], {"the prompt is empty": 1})
 
 
 def test_a_request_keeps_its_settings_and_a_prefill_is_no_answer(saved):

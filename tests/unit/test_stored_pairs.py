@@ -40,6 +40,8 @@ def test_stored_pairs_are_exported_whole_and_their_spend_counts_once(tmp_path, c
         (spool := locate(load(config).ledger).spool_dir).mkdir(parents=True)
         shutil.copy(FORMAT_1 / "content-spool.jsonl", spool)
     assert lines(say("export", "--config", config, "--kind", "default")) == lines(PAIRS.read_text("utf-8"))
+    say("export", "--config", config, "--kind", "default", "--out", zipped := tmp_path / "pairs.jsonl.gz")
+    assert len(list(read_pairs(zipped))) == len(list(read_pairs(PAIRS)))
     report = ask("report", "--config", config)
     assert (report["requests"], report["cost_usd"], report["shadow_usd"]) == (5, 0.005544, 0.000704)
 

@@ -55,6 +55,7 @@ def _table(path: Path) -> Iterator[tuple[int, Json]]:
     with opened(path) as file:
         top = list(islice(file, _LINES_ABOVE_A_HEADER))
         header_line, delimiter, names = _header(path, top)
+        prompt_column = next(name for name in PROMPT_NAMES if name in names)
         reader = csv.reader(
             chain(top[header_line:], file), delimiter=delimiter, strict=True, skipinitialspace=True
         )
@@ -68,8 +69,8 @@ def _table(path: Path) -> Iterator[tuple[int, Json]]:
                 filled = {
                     name: cell.strip() for name, cell in zip(names, cells, strict=False) if cell.strip()
                 }
-                if filled:
-                    yield line, filled if filled.keys() & PROMPT_NAMES else filled | {"prompt": ""}
+                if filled:  # Without its prompt, a row must not be read as if another column held one.
+                    yield line, filled if prompt_column in filled else {"prompt": ""}
                 line = header_line + reader.line_num + 1
         except csv.Error as error:
             raise UserError(f"{path}, line {line}: {error}") from None

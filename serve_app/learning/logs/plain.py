@@ -30,7 +30,7 @@ PROMPT_NAMES = (
     "message",
     "text",
 )
-_SYSTEM_NAMES = ("system", "system_prompt", "instructions")
+_SYSTEM_NAMES = ("system", "system_prompt", "instructions", "instruction")
 _ANSWER_NAMES = ("response", "completion", "output", "answer")
 _REFERENCE_NAMES = ("reference", "expected", "expected_output")
 
@@ -40,7 +40,8 @@ def _first(row: Json, names: tuple[str, ...]) -> Any:
 
 
 def _body(row: Json) -> Json:
-    is_responses = "input" in row and "messages" not in row and not pick(row, "system", "system_prompt")
+    has_system = pick(row, "system", "system_prompt", "instruction")
+    is_responses = "input" in row and "messages" not in row and not has_system
     if isinstance(row.get("messages"), list) or (is_responses and _is_input(row["input"])):
         return row
     for name in ("request", "body"):
