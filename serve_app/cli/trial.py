@@ -32,7 +32,7 @@ def trial(
         ),
     ],
     config: Config,
-    out: Annotated[Path, Option(help="Where to write the pairs.")],
+    out: Annotated[Path, Option(dir_okay=False, help="Where to write the pairs.")],
     kind: Kind = "default",
     max_requests: Annotated[int | None, Option(min=1, help="Use a random sample of this many.")] = None,
     concurrency: Annotated[int, Option(min=1, max=256, help="Calls at once.")] = USUAL_CONCURRENCY,

@@ -185,6 +185,8 @@ def test_rows_with_nothing_to_ask_are_counted_and_a_log_of_them_is_refused(saved
         ("prompt\n", "log.csv", "no rows"),
         ('{"prompt": "Hello"}\n{"note": 1}', "log.jsonl", "line 2: `messages` is missing"),
         ('{"input": "Hello", "temperature": "n/a"}', "log.jsonl", "`temperature` must be a number"),
+        ("prompt,temperature\nHello,NaN", "log.csv", "`temperature` must be a number"),
+        (json.dumps(CHAT | {"response": MESSAGE | {"usage": {"input_tokens": "n/a"}}}), "log", "be a count"),
         ('{"input": "Hello", "score": NaN}', "log.jsonl", "no NaN"),
         ('[{"prompt": "Hello"}', "log.json", "truncated"),
     ],

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -78,7 +78,7 @@ def body_of(prompt: Any) -> Json:
 
 def _number(name: str, value: Any, kind: type) -> Any:
     try:
-        return msgspec.convert(value, kind, strict=False)
+        return msgspec.convert(value, Annotated[kind, msgspec.Meta(ge=0)], strict=False)  # Refuses NaN too.
     except msgspec.ValidationError:
         raise invalid(name, f"must be a {'whole ' * (kind is int)}number") from None
 
@@ -96,13 +96,12 @@ def request_of(body: Json) -> Request:
 
 
 def _whole_reply(dialect: Dialect, reply: Json) -> Json:
-    answer, usage = dialect.read_answers(reply)[0], reply.get("usage")
+    answer = dialect.read_answers(reply)[0]
     return {
         "text": answer.text,
         "tool_calls": list(map(msgspec.structs.asdict, answer.tool_calls)),
         "finish_reason": answer.finish_reason,
-        "model": reply.get("model"),
-        "usage": usage and CHAT.write_usage(dialect.read_usage(usage)),
+        **pick(reply, "model", "usage"),
     }
 
 
