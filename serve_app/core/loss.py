@@ -15,6 +15,7 @@ _STAKES = (0.9, 0.6, 0.4, 0.25, 0.15, 0.08, 0.04, 0.02)
 _SURE = math.log(20)
 # Wealth is split among the stakes, and only about a third of them suit any one kind of traffic.
 _COST_OF_SPLITTING = math.log(3)
+_PROOF = _SURE + _COST_OF_SPLITTING
 _MOST_UNKNOWN = 0.05
 _BISECTIONS = 20
 
@@ -27,6 +28,11 @@ def _log_gains(worse: float, same: float, better: float, level: float) -> list[f
         + better * math.log1p(stake * (1 + level) / odds)
         for stake in _STAKES
     ]
+
+
+def margin_needed(untied_share: float, requests: float) -> float:
+    """About how far under a limit the mean of so many requests must be, to show that the limit holds."""
+    return max(math.sqrt(2 * _PROOF * untied_share / requests), _PROOF / requests)
 
 
 class Loss(Struct, frozen=True, omit_defaults=True):
@@ -97,15 +103,23 @@ class Loss(Struct, frozen=True, omit_defaults=True):
         """How many more requests would show the limit to hold, if they came in the shares of `like`."""
         if self.is_surely_within(limit):
             return 0
-        goal = _SURE + _COST_OF_SPLITTING
         return min(
             (
-                max(goal - so_far, 0) * like.count / gain
+                max(_PROOF - so_far, 0) * like.count / gain
                 for so_far, gain in zip(self._gains(limit), like._gains(limit), strict=True)
                 if gain > 0
             ),
             default=math.inf,
         )
+
+    @property
+    def excess(self) -> float:
+        """How many more were worse than better, with the ungraded as worse."""
+        return self.worse + self.unknown - self.better
+
+    @property
+    def untied(self) -> float:
+        return self.count - self.same
 
     def summary(self) -> dict[str, Any] | None:
         """As reports show it. None if nothing was compared."""

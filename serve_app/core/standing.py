@@ -25,6 +25,8 @@ class Example(Struct, omit_defaults=True, kw_only=True):
     opinions: dict[str, Opinion] = {}
     """By seat, of the whole pool and of any hint that was tried."""
     could_take_a_hint: bool = False
+    is_partial: bool = False
+    """Whether only the answers that its kind's rules would serve were graded. It can test a rule, but not fit one."""
     as_of: int = 0
     """How many examples its standing had counted when it was begun, and so which trials it knew of."""
     cheap_usd: float
@@ -87,7 +89,7 @@ class Trial(Struct, omit_defaults=True):
 
 
 class Fit(Struct):
-    trial: Trial | None
+    trials: list[Trial]
     hope: float
     """The share of the bill that a rule might save, with luck."""
 

@@ -12,9 +12,11 @@ from serve_app.learning.outlook import FIRST_FIT, LEAST_TESTED, WORTH_SAVING
 
 MOST_FITTED = 5000
 PASSED_LIMIT = "audits show that the loss has passed its limit"
-_MOST_TRIALS = 4
+_MOST_TRIALS = 8
 _WORTH_SWITCHING = 0.02
 _PLAINLY_PAYS = 0.5
+_WASTE_BORNE = 1.5
+"""About three standard errors, for one audit. A rule that saves little will now and then seem to waste a little, by chance."""
 # CUSUM detectors: one bold, for a sudden slip, and one patient, for a slight one.
 _ALARM_STAKES = (0.8, 0.25)
 _ALARM = 5
@@ -120,17 +122,18 @@ class Loop:
         standing.hope = outlook.saving(standing, fit.hope, self._kind.audit_share)
         step = FIRST_FIT if standing.state == "resting" else min(standing.spend.examples, MOST_FITTED // 4)
         standing.fit_after = standing.examples + max(step, FIRST_FIT)
-        trial = fit.trial if fit.trial and self._saving(fit.trial) >= self._saving_to_beat() else None
-        if trial and standing.state == "resting":
-            self._start_afresh(f"a policy looks as if it could save {self._saving(trial):.0%}")
-            standing.is_at_full_pace = self._saving(trial) >= _PLAINLY_PAYS
-        if trial and all(trial.rule != other.rule for other in standing.trials):
-            trial.since = standing.examples
-            by_promise = sorted(
-                standing.trials,
-                key=lambda t: (bool(t.rule.steps), outlook.comparisons_needed(standing, t)),
-            )
-            standing.trials = [*by_promise[: _MOST_TRIALS - 1], trial]
+        worthwhile = [trial for trial in fit.trials if self._saving(trial) >= self._saving_to_beat()]
+        if worthwhile and standing.state == "resting":
+            saving = max(map(self._saving, worthwhile))
+            self._start_afresh(f"a policy looks as if it could save {saving:.0%}")
+            standing.is_at_full_pace = saving >= _PLAINLY_PAYS
+        for trial in worthwhile:
+            if trial.rule not in standing.rules:
+                trial.since = standing.examples
+                standing.trials.append(trial)
+        # Trusting the gates is never crowded out, since its trial is the oldest.
+        standing.trials.sort(key=lambda trial: (bool(trial.rule.steps), -self._promise(trial)))
+        del standing.trials[_MOST_TRIALS:]
         if standing.state == "proving" and not standing.trials and standing.hope < WORTH_SAVING:
             self._move(
                 "resting",
@@ -160,6 +163,9 @@ class Loop:
     def _saving(self, trial: Trial) -> float:
         return outlook.saving_of(self.standing, trial, self._kind.audit_share)
 
+    def _promise(self, trial: Trial) -> float:
+        return outlook.expected_gain(self.standing, trial, self._kind.audit_share)
+
     def _saving_to_beat(self) -> float:
         return self._saving(self.standing.live) + _WORTH_SWITCHING if self.standing.live else WORTH_SAVING
 
@@ -188,9 +194,10 @@ class Loop:
             standing.lately += _showing(standing.live, example)
             if self._rings_the_alarm(1 if loss is None else loss):
                 return self._start_afresh(self._why_stepping_back())
-            if standing.lately.loss.count >= FIRST_FIT:
-                lately, standing.lately = standing.lately, Showing()
-                if self._saving(Trial(tested=lately)) < 0:
+            if (audits := standing.lately.loss.count) >= FIRST_FIT:
+                if (saving := self._saving(Trial(tested=standing.lately))) >= 0:
+                    standing.lately = Showing()
+                elif saving < -_WASTE_BORNE / math.sqrt(audits):
                     return self._start_afresh("the policy has stopped saving")
         return self._test_the_trials(example)
 
@@ -218,8 +225,8 @@ class Loop:
     def _test_the_trials(self, example: Example) -> None:
         standing = self.standing
         for trial in standing.trials:
-            # An example that was begun before a rule's trial may not have tried its hint.
-            if example.as_of > trial.since or not trial.rule.hint:
+            # An example that was begun before a rule's trial may lack its hint, or the verdict on its answer.
+            if example.as_of > trial.since or not (trial.rule.hint or example.is_partial):
                 trial.tested += _showing(trial, example)
         standing.trials = [trial for trial in standing.trials if self._could_pass(trial)]
         proven = (trial for trial in standing.trials if _is_proven(trial.tested.loss, standing.max_loss))
@@ -239,8 +246,7 @@ class Loop:
             return False
         if loss.count < FIRST_FIT:
             return True
-        excess = loss.worse + loss.unknown - loss.better - self.standing.max_loss * loss.count
-        is_hopeless = excess > 2.5 * math.sqrt(loss.worse + loss.unknown + loss.better)
+        is_hopeless = loss.excess - self.standing.max_loss * loss.count > 2.5 * math.sqrt(loss.untied)
         return not is_hopeless and self._saving(trial) >= self._saving_to_beat()
 
     def _start_afresh(self, reason: str) -> None:

@@ -1,8 +1,10 @@
 """What a standing foretells: a rule's saving, the cost of proving it, and so how much to compare."""
 
 import math
+from statistics import NormalDist
+from typing import NamedTuple
 
-from serve_app.core.loss import Loss
+from serve_app.core.loss import Loss, margin_needed
 from serve_app.core.standing import Standing, Trial
 from serve_app.learning.controls import is_trusted
 
@@ -11,12 +13,18 @@ FIRST_FIT = 100
 LEAST_TESTED = 200
 _USUAL_LOSS = Loss(worse=2.5, same=45, better=2.5)
 """Stands in for evidence until there is some."""
+_USUAL_MEAN, _USUAL_SPREAD = 0.005, 0.02
+"""Of a rule's true loss. A cheap model is seldom much the better one, so a lucky start is not believed."""
 # Shadows run on every request only while they are soon done and soon repaid.
-_MOST_AT_FULL_PACE = 3600
-_REPAID_WITHIN_REQUESTS = 10_000
-_HOPE_REPAID_WITHIN_REQUESTS = 1000
+_MOST_AT_FULL_PACE = 3800
+_REPAID_WITHIN_REQUESTS = 200_000
+_CALLS_FOR_A_WHOLE_HOPE = 9000
 # Otherwise they add this share to the bill.
 _PACED_PROVING, _TRICKLE = 0.02, 0.01
+_REINVESTED = 0.25
+"""The share of a live rule's saving that may then go on proving a better one."""
+_CALLS_FOR_FITTING, _GRADED_IN_FULL = 2400, 0.15
+"""Once verdicts have cost as much as so many strong answers, only this share of examples is graded in full."""
 _SUSPICIOUS_ALARM = 1.5
 _SUSPICIOUS_AUDIT_SHARE = 0.25
 _COMPLAINED_AUDIT_SHARE = 0.1
@@ -33,14 +41,59 @@ def saving_of(standing: Standing, trial: Trial, audit_share: float) -> float:
     return saving(standing, (trial.fitted + trial.tested).share_saved, audit_share)
 
 
-def comparisons_needed(standing: Standing, trial: Trial, *, with_luck: bool = False) -> float:
-    """Infinite if the rule looks to be over the limit. With luck, it is a standard error better than it looks."""
-    like = (trial.fitted + trial.tested).loss
-    like += _USUAL_LOSS if like.count < FIRST_FIT else Loss()
-    if with_luck:
-        shift = min(math.sqrt(like.worse + like.unknown + like.better), like.worse)
-        like += Loss(worse=-shift, same=shift)
-    return max(trial.tested.loss.more_needed(standing.max_loss, like), LEAST_TESTED - trial.tested.loss.count)
+def _seen(trial: Trial) -> Loss:
+    seen = trial.fitted.loss + trial.tested.loss
+    return seen + _USUAL_LOSS if seen.count < FIRST_FIT else seen
+
+
+def comparisons_needed(standing: Standing, trial: Trial, like: Loss | None = None) -> float:
+    """If they come out `like` this, or else as they have. Infinite if that is over the limit."""
+    tested = trial.tested.loss
+    return max(tested.more_needed(standing.max_loss, like or _seen(trial)), LEAST_TESTED - tested.count)
+
+
+class _Prospect(NamedTuple):
+    chance: float
+    """That a rule is proven within some number of comparisons."""
+    comparisons: float
+    """How many that should take, if it is."""
+
+
+def _prospect(standing: Standing, trial: Trial, comparisons: int) -> _Prospect:
+    seen, tested = _seen(trial), trial.tested.loss
+    if not (fresh_share := 1 - seen.repeats / seen.count):
+        return _Prospect(0, comparisons)
+    untied = min((seen.untied + 1) / seen.count, 1)
+    # The examples that a rule was chosen on flatter it, so they count for half.
+    evidence, prior = (seen.count + tested.count) / 2 * fresh_share, untied / _USUAL_SPREAD**2
+    mean = ((seen.excess + tested.excess) / 2 * fresh_share + prior * _USUAL_MEAN) / (evidence + prior)
+    doubt = math.sqrt(untied / (evidence + prior))
+
+    total = tested.count + comparisons
+    most_excess = total * (standing.max_loss - margin_needed(untied, total * fresh_share))
+    spread = math.hypot(comparisons * doubt, math.sqrt(comparisons * untied / fresh_share))
+    chance = NormalDist(tested.excess + comparisons * mean, spread).cdf(most_excess)
+    worse = min(max((untied + mean - doubt) / 2, 0), untied)
+    lucky = Loss(worse, 1 - untied, untied - worse, repeats=1 - fresh_share)
+    return _Prospect(chance, min(comparisons_needed(standing, trial, lucky), comparisons))
+
+
+def _live_saving(standing: Standing, audit_share: float) -> float:
+    return saving_of(standing, standing.live, audit_share) if standing.live else 0
+
+
+def _gain(standing: Standing, saving: float, audit_share: float) -> float:
+    """Of a saving, the part beyond the live rule's, or beyond the least that is worth going live for."""
+    return max(saving - max(_live_saving(standing, audit_share), WORTH_SAVING), 0)
+
+
+def _gain_of(standing: Standing, trial: Trial, audit_share: float) -> float:
+    return _gain(standing, saving_of(standing, trial, audit_share), audit_share)
+
+
+def expected_gain(standing: Standing, trial: Trial, audit_share: float) -> float:
+    comparisons = max(_MOST_AT_FULL_PACE - standing.spend.examples, _MOST_AT_FULL_PACE // 4)
+    return _prospect(standing, trial, comparisons).chance * _gain_of(standing, trial, audit_share)
 
 
 def still_to_prove(standing: Standing) -> dict[str, float | None]:
@@ -53,6 +106,23 @@ def still_to_prove(standing: Standing) -> dict[str, float | None]:
     return {"comparisons_needed": math.ceil(needed), "comparisons_usd": price_usd}
 
 
+def _calls_each(standing: Standing, audit_share: float) -> float:
+    """A comparison's price, in strong answers. An audit also forgoes what its request would have saved."""
+    spend = standing.spend
+    return (spend.cheap_usd + spend.judge_usd) / (spend.strong_usd or 1) + _live_saving(standing, audit_share)
+
+
+def _is_a_trial_repaid(standing: Standing, audit_share: float, most_comparisons: int) -> bool:
+    """Whether what is left to spend on one is less than it stands to save. What is spent already is gone."""
+    calls_each = _calls_each(standing, audit_share)
+    for trial in standing.trials:
+        chance, comparisons = _prospect(standing, trial, most_comparisons)
+        gain = chance * _gain_of(standing, trial, audit_share)
+        if comparisons * calls_each < gain * _REPAID_WITHIN_REQUESTS:
+            return True
+    return False
+
+
 def is_worth_full_pace(standing: Standing, audit_share: float) -> bool:
     """Whether comparing every request is soon done and soon repaid, by a first rule or by a better one."""
     spend = standing.spend
@@ -60,16 +130,11 @@ def is_worth_full_pace(standing: Standing, audit_share: float) -> bool:
         return True
     if spend.examples >= _MOST_AT_FULL_PACE or not spend.strong_usd:
         return False
-    calls_each = (spend.cheap_usd + spend.judge_usd) / spend.strong_usd
-    already = saving_of(standing, standing.live, audit_share) if standing.live else 0
-    for trial in standing.trials:
-        needed = comparisons_needed(standing, trial, with_luck=True)
-        # Once live, what was spent has been earned; and each audit forgoes a saving too.
-        calls = needed * (calls_each + already) if standing.live else spend.examples * calls_each
-        repaid = calls < (saving_of(standing, trial, audit_share) - already) * _REPAID_WITHIN_REQUESTS
-        if repaid and spend.examples + needed <= 2 * _MOST_AT_FULL_PACE:
-            return True
-    return not standing.live and spend.examples * calls_each < standing.hope * _HOPE_REPAID_WITHIN_REQUESTS
+    if _is_a_trial_repaid(standing, audit_share, _MOST_AT_FULL_PACE - spend.examples):
+        return True
+    # Later fits are better. A large hope is worth more, and is also likelier to come true in part.
+    hope = _gain(standing, standing.hope, audit_share)
+    return spend.examples * _calls_each(standing, audit_share) < hope**2 * _CALLS_FOR_A_WHOLE_HOPE
 
 
 def share_for_complaints(standing: Standing) -> float:
@@ -83,10 +148,22 @@ def share_to_compare(standing: Standing, audit_share: float) -> float:
         return 1 if standing.trials or standing.examples < standing.fit_after else 0
     if standing.live:
         is_suspicious = max(standing.alarms, default=0) > _SUSPICIOUS_ALARM or False in standing.controls[-1:]
-        return max(audit_share, _SUSPICIOUS_AUDIT_SHARE * is_suspicious, share_for_complaints(standing))
+        for_a_better_rule = 0.0
+        if _is_a_trial_repaid(standing, audit_share, _MOST_AT_FULL_PACE):
+            budget = _REINVESTED * _live_saving(standing, audit_share)
+            for_a_better_rule = budget / _calls_each(standing, audit_share)
+        for_suspicion = _SUSPICIOUS_AUDIT_SHARE * is_suspicious
+        return max(audit_share, for_suspicion, share_for_complaints(standing), for_a_better_rule)
     spend = standing.spend
     budget_usd = (_PACED_PROVING if standing.trials else _TRICKLE) * spend.strong_usd
     return min(budget_usd / ((spend.cheap_usd + spend.judge_usd) or math.inf), 0.25) or _TRICKLE
+
+
+def share_graded_in_full(standing: Standing) -> float:
+    """A fit needs a verdict on every answer of a pool, and a test only on the one that its rule would serve."""
+    spend = standing.spend
+    has_enough = spend.judge_usd * spend.examples > _CALLS_FOR_FITTING * spend.strong_usd
+    return _GRADED_IN_FULL if has_enough and standing.trials else 1
 
 
 def control_share(standing: Standing | None) -> float:

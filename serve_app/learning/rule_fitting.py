@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from serve_app.core.catching_up import CatchingUp
-from serve_app.core.loss import Loss
+from serve_app.core.loss import Loss, margin_needed
 from serve_app.core.rule import Rule, Step, is_hinted, model_in, seats_of
 from serve_app.core.standing import Example, Fit, Showing, Trial
 from serve_app.learning.cuts import Cut, IsAllowed, Ranking, cheapest_cut
@@ -17,8 +17,10 @@ from serve_app.learning.fitting import Floats
 from serve_app.learning.hint_fitting import Hinted, hinted
 from serve_app.learning.risk_fitting import Risks
 
-_AIM = 0.5
-"""The share of the limit that `mode: auto` aims at. What is left is the margin that its test needs."""
+_PROOF_LENGTHS = (800, 2000, 3500)
+"""`mode: auto` is given the cheapest rule that so many comparisons should prove, for each of these."""
+_LEAST_MARGIN = 0.5
+"""Of the limit. A rule that is chosen from many owes some of its looks to luck."""
 _OPTIMISM_Z = 1.5
 _ORDERS_KEPT = 6
 _THRIFTS = (0, *np.geomspace(0.03, 10, 12).tolist())
@@ -112,28 +114,34 @@ def _cost_usd(choice: Choice | None) -> float:
 
 
 def fit_rule(examples: Sequence[Example], seats: Sequence[str], max_loss: float) -> Fit:
-    """A rule for `mode: auto` to put on trial."""
+    """Rules for `mode: auto` to put on trial, from a cautious one that is soon proven to a bold one."""
+    examples = [example for example in examples if not example.is_partial]
     fitter = RuleFitter(examples, seats)
-    # The more orders there are to choose from, the more the best of them owes to luck.
-    aim = _AIM * max_loss / (len(fitter.pool) or 1)
+    is_alone = all(map(is_hinted, seats[1:]))
 
-    def is_within_aim(loss: Loss) -> bool:
-        return loss.worse + loss.unknown - loss.better <= aim * loss.count
+    def provable(comparisons: int) -> IsAllowed:
+        def is_allowed(loss: Loss) -> bool:
+            margin = margin_needed((loss.untied + 1) / loss.count, comparisons)
+            return loss.excess / loss.count <= max_loss - max(margin, _LEAST_MARGIN * max_loss)
+
+        return is_allowed
 
     def is_within_with_luck(loss: Loss) -> bool:
-        worse = loss.worse + loss.unknown
-        return worse - loss.better - _OPTIMISM_Z * math.sqrt(worse + loss.better) <= max_loss * loss.count
+        """With most verdicts not ties, even a level rule could not be proven soon, so luck is no help."""
+        if margin_needed(loss.untied / loss.count, _PROOF_LENGTHS[-1]) > max_loss:
+            return provable(_PROOF_LENGTHS[-1])(loss)
+        return loss.excess - _OPTIMISM_Z * math.sqrt(loss.untied) <= max_loss * loss.count
 
-    def showing(choice: Choice) -> Showing:
+    def trial(choice: Choice) -> Trial:
         lots = zip(examples, choice.ranking.risks <= choice.cut.threshold, strict=True)
         catching_up = sum((e.catching_up(is_served=served) for e, served in lots if e.turn), CatchingUp())
         loss = replace(choice.cut.loss, repeats=fitter.repeats)  # On trial, every hint is really tried.
-        return Showing(loss, choice.cut.cost_usd, fitter.strong_usd, catching_up)
+        only_trusts_the_gates = is_alone and not choice.rule.hint and choice.cut.threshold == 1
+        showing = Showing(loss, choice.cut.cost_usd, fitter.strong_usd, catching_up)
+        return Trial(Rule() if only_trusts_the_gates else choice.rule, showing)
 
     lucky = fitter.cheapest(is_within_with_luck)
-    hope = max(showing(lucky).share_saved, 0) if lucky else 0
-    if (choice := fitter.cheapest(is_within_aim)) is None:
-        return Fit(None, hope)
-    is_alone = not any(seat for seat in seats[1:] if not is_hinted(seat))
-    only_trusts_the_gates = is_alone and not choice.rule.hint and choice.cut.threshold == 1
-    return Fit(Trial(Rule() if only_trusts_the_gates else choice.rule, showing(choice)), hope)
+    choices = (fitter.cheapest(provable(comparisons)) for comparisons in _PROOF_LENGTHS)
+    return Fit(
+        list(map(trial, filter(None, choices))), max(trial(lucky).fitted.share_saved, 0) if lucky else 0
+    )

@@ -154,6 +154,19 @@ class Comparison:
         field = self._own.policy.settings.audit.field
         return await self._judge.grade(draft.answers[0], strong.answers[0], field, with_control=with_control)
 
+    def _to_grade(self) -> tuple[list[Draft], bool]:
+        """The answers that a rule could serve, and whether some of them are left out to save verdicts."""
+        own, opinions = self._own, self._own.opinions
+        if own.policy.settings.mode == "cascade":  # It fits nothing, so only what it served matters.
+            return [], False
+        seats = [seat for seat, o in opinions.items() if o.features is not None and not is_repeat(seat)]
+        standing = own.standing if own.is_auto and len(own.policy.pool) > 1 else None
+        # Drawn whatever the answers are, so that the examples that are graded in full stay a fair sample.
+        if standing is None or own.random.random() < outlook.share_graded_in_full(standing):
+            return [own.asked[seat] for seat in seats], False
+        served = {rule.follow(opinions).served for rule in standing.rules}
+        return [own.asked[seat] for seat in seats if seat in served or is_hinted(seat)], True
+
     async def _grade_each(self, drafts: list[Draft], strong: Draft) -> dict[Draft, Grade]:
         """Answers that come to the same share a verdict, and one control does for them all."""
         own, field = self._own, self._own.policy.settings.audit.field
@@ -190,10 +203,8 @@ class Comparison:
             return self._spent(receipt)
         could_take_a_hint = await self._ask_the_rest(tried)
         own, is_cheap = self._own, result.outcome in CHEAP_OUTCOMES
-        servable = [d for s, d in own.asked.items() if d.opinion().features is not None and not is_repeat(s)]
-        # `mode: cascade` fits nothing, so it only needs to know about what it served.
-        to_fit = servable if tried.policy.settings.mode != "cascade" else []
-        grades = await self._grade_each([result.draft] * is_cheap + to_fit, strong)
+        to_grade, is_partial = self._to_grade()
+        grades = await self._grade_each([result.draft] * is_cheap + to_grade, strong)
         found, verdicts = self._spent(receipt), self._judge.attempts()
         drafts = dict.fromkeys(tried.drafts + own.drafts)
         opinions = self._opinions(grades, drafts)
@@ -206,6 +217,7 @@ class Comparison:
             session=session_digest(tried.request, tried.policy.terms),
             opinions=opinions if tried.is_auto else {},
             could_take_a_hint=could_take_a_hint,
+            is_partial=is_partial,
             as_of=own.standing.examples if own.standing else 0,
             cheap_usd=sum(_list_price_usd(d) for d in drafts if d.call.stage != "strong"),
             strong_usd=_direct_usd(strong, direct),
