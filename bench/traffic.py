@@ -185,7 +185,7 @@ class Traffic:
         )
         loop.observe(example)
         if loop.examples_to_fit():
-            loop.adopt(Fit(None, 0))
+            loop.adopt(Fit([], 0))
         found = tried if is_shadow else replace(tried, attempts=(strong,) * is_cheap)
         spent_usd = example.judge_usd + (cheap_usd if is_shadow else strong.cost_usd * is_cheap)
         pair = Pair(

@@ -135,12 +135,15 @@ class Evidence(Struct):
             self._add_mean(name, tokens)
             self._add_mean(f"{bucket}: {name}", tokens)
 
+    def _add_asking(self, receipt: Receipt, first: Attempt) -> None:
+        """A shadow goes on to ask the rest of the pool, which its attempts show and its cost does not."""
+        cheap_usd = sum(a.cost_usd for a in receipt.attempts if a.stage in ("cheap", "sample") and not a.hint)
+        strong_usd = sum(a.cost_usd for a in receipt.attempts if a.stage == "strong")
+        self._add_mean("first usd", first.cost_usd)
+        self._add_mean("asking usd", min(cheap_usd, receipt.cost_usd - strong_usd))
+
     def _add_turn(self, receipt: Receipt, turn: Turn) -> None:
         self._add_mean("turn", turn.number, _TURNS_WINDOW)
-        if first := next((a for a in receipt.attempts if a.stage == "cheap"), None):
-            later_usd = sum(a.cost_usd for a in receipt.attempts if a.stage not in ("cheap", "sample"))
-            self._add_mean("first usd", first.cost_usd)
-            self._add_mean("asking usd", receipt.cost_usd - later_usd)
         if turn.waiting_share and (strong := receipt.attempt("strong")):
             kept = min(CacheShare.of(strong.usage).read / turn.waiting_share, 1)
             self.rates["kept"] = self._added(self.rates.get("kept"), kept, _WINDOW, by_chances=True)
@@ -166,6 +169,8 @@ class Evidence(Struct):
         for attempt in (cheap, hint, strong):
             if attempt and not attempt.error:
                 self._add_sizes(attempt, bucket)
+        if cheap:
+            self._add_asking(receipt, next(a for a in attempts if a.stage == "cheap"))
         if receipt.turn:
             self._add_turn(receipt, receipt.turn)
         # The caller's cap would have cut the strong model short too, had it been asked.

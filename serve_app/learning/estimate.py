@@ -1,8 +1,9 @@
 """What each policy would cost for a workload, before any of it is served."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ Shapes = Mapping[Usage, int]
 """How many requests have each count of tokens."""
 
 _CACHE_SHARES = (0, 0.5, 0.9)
+_BISECTIONS = 40
 _USUAL = HintSettings.model_construct()
 _USUAL_HINT = HintChoice("text", _USUAL.share)
 
@@ -38,6 +40,8 @@ class Pairing:
     samplers: tuple[Prices, ...] = ()
     hint: HintChoice = _USUAL_HINT
     rescue_prior: float = _USUAL.rescue_prior
+    later: tuple[Prices, ...] = ()
+    """The rest of the pool, in the order in which it is asked."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +73,9 @@ def pairing_in(config: Path, kind: str) -> Pairing:
     policy = policy_of(load(config), kind)
     form, *_ = forms_for(policy, read_request(CHAT, {"messages": [{"role": "user"}]})) or ("text",)
     hint, samplers = policy.settings.hint, tuple(model.prices for model in policy.samplers)
-    return Pairing(
-        policy.cheap.prices, policy.strong.prices, samplers, HintChoice(form, hint.share), hint.rescue_prior
-    )
+    first, *later = (policy.pool[seat].prices for seat in policy.rule.order(policy.pool))
+    choice = policy.rule.hint or HintChoice(form, hint.share)
+    return Pairing(first, policy.strong.prices, samplers, choice, hint.rescue_prior, tuple(later))
 
 
 def shapes_in(log: Log, output_tokens: int) -> Shapes:
@@ -94,17 +98,40 @@ def _mean(shapes: Shapes, name: str) -> float:
     return float(sum(getattr(usage, name) * count for usage, count in shapes.items()) / sum(shapes.values()))
 
 
+def _asking_usd(pool_usd: Sequence[float], escalating: float) -> float:
+    """Each model is taken to pass on the same share of what reaches it, so that `escalating` is left at the end."""
+    return sum(usd * math.pow(escalating, place / len(pool_usd)) for place, usd in enumerate(pool_usd))
+
+
+def _routed_usd(pool_usd: Sequence[float], escalating: float) -> float:
+    """Only the answers that are served: of what reaches each model, the part that it does not pass on."""
+    return (1 - math.pow(escalating, 1 / len(pool_usd))) * _asking_usd(pool_usd, escalating)
+
+
+def _break_even(pool_usd: Sequence[float], samples_usd: float, strong_usd: float) -> float:
+    """The escalation rate at which cheap first costs as much as the strong model. Negative if it always costs more."""
+    low, high = 0.0, 1.0
+    for _ in range(_BISECTIONS):
+        rate = (low + high) / 2
+        pays = _asking_usd(pool_usd, rate) + samples_usd < (1 - rate) * strong_usd
+        low, high = (rate, high) if pays else (low, rate)
+    return 1 - (_asking_usd(pool_usd, low) + samples_usd) / strong_usd
+
+
 def _per_request(scenario: Scenario, shapes: Shapes, cache_share: float | None) -> dict[str, Any]:
-    cheap_usd = strong_usd = hint_usd = hinted_usd = one_cheap_usd = 0.0
+    pool = (scenario.pairing.cheap, *scenario.pairing.later)
+    pool_usd = [0.0] * len(pool)
+    samples_usd = strong_usd = hint_usd = hinted_usd = 0.0
     total = sum(shapes.values())
     for usage, count in shapes.items():
         cache = CacheShare.of(usage) if cache_share is None else CacheShare(cache_share)
         rates = (_rates(scenario.pairing.cheap, usage), _rates(scenario.pairing.strong, usage))
         tokens = (usage.input_tokens, usage.output_tokens, usage.output_tokens)
         costs = Costs(*rates, *tokens, cheap_cache=cache, strong_cache=cache)
-        one_cheap_usd += costs.cheap_usd * count / total
+        for place, prices in enumerate(pool):
+            pool_usd[place] += costs.answer_usd(_rates(prices, usage)) * count / total
         costs.samplers = tuple(_rates(prices, usage) for prices in scenario.pairing.samplers)
-        cheap_usd += costs.cheap_usd * count / total
+        samples_usd += sum(map(costs.answer_usd, costs.samplers)) * count / total
         strong_usd += costs.strong_usd * count / total
         hint_usd += costs.hint_usd(scenario.hint.share) * count / total
         hinted_usd += costs.hinted_usd(scenario.hint) * count / total
@@ -114,9 +141,10 @@ def _per_request(scenario: Scenario, shapes: Shapes, cache_share: float | None) 
     if cache_share is None:
         cache_share = _mean(shapes, "cache_read_tokens") / _mean(shapes, "input_tokens")
     escalating = scenario.escalation_rate
+    cheap_usd = _asking_usd(pool_usd, escalating) + samples_usd
     policies = {
         "all_strong": strong_usd,
-        "perfect_router": (1 - escalating) * one_cheap_usd + escalating * strong_usd,
+        "perfect_router": _routed_usd(pool_usd, escalating) + escalating * strong_usd,
         "cascade": cheap_usd + escalating * strong_usd,
         "shepherding": cheap_usd + escalating * (hinted_usd + (1 - scenario.rescue_rate) * strong_usd),
     }
@@ -126,7 +154,7 @@ def _per_request(scenario: Scenario, shapes: Shapes, cache_share: float | None) 
         "strong_call_usd": strong_usd,
         "hint_share_of_full_answer": hint_usd / strong_usd,
         "break_even_rescue_rate": hinted_usd / strong_usd,
-        "break_even_escalation_rate": 1 - cheap_usd / strong_usd,
+        "break_even_escalation_rate": _break_even(pool_usd, samples_usd, strong_usd),
         "monthly_usd": {name: cost * scenario.monthly_requests for name, cost in policies.items()},
     }
 

@@ -16,7 +16,7 @@ _MOST_TRIALS = 8
 _WORTH_SWITCHING = 0.02
 _PLAINLY_PAYS = 0.5
 _WASTE_BORNE = 1.5
-"""About three standard errors, for one audit. A rule that saves little will now and then seem to waste a little, by chance."""
+"""About three standard errors, for one audit. A rule that saves little may seem to waste a little, by chance."""
 # CUSUM detectors: one bold, for a sudden slip, and one patient, for a slight one.
 _ALARM_STAKES = (0.8, 0.25)
 _ALARM = 5

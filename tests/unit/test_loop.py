@@ -66,10 +66,8 @@ def test_a_level_kind_goes_live_and_steps_back_when_it_slips():
     traffic.serve(4000, 0.03, 0.03)
     assert traffic.serve(2000, 0.03, 0.03)[0] <= 0.2
     traffic.serve(1500, worse=0.4)
-    assert (traffic.states[:2], "passed its limit" in traffic.loop.changes[1].reason) == (
-        ["live", "proving"],
-        True,
-    )
+    back = traffic.loop.changes[traffic.states.index("proving")]
+    assert (traffic.states[0], "passed its limit" in back.reason) == ("live", True)
 
 
 def test_shadows_that_end_after_a_rule_goes_live_are_not_held_against_it():

@@ -11,7 +11,7 @@ from serve_app.cascade.evidence import Evidence
 from serve_app.cascade.flow import Result
 from serve_app.config.serve_file import load
 from serve_app.core.rule import Logistic, Opinion, Rule, Step, signs_of
-from serve_app.core.standing import Example
+from serve_app.core.standing import Example, Spend, Trial
 from serve_app.learning.judging import Judge
 from serve_app.learning.loop import first_standing
 from serve_app.learning.rule_fitting import RuleFitter
@@ -115,6 +115,20 @@ async def test_an_audit_asks_the_rest_of_the_pool_and_pays_for_it():
     assert [(s["model"], s["loss"]) for s in json.loads(found.pair)["cheap"]["samples"]] == [("c", 0)]
 
 
+@pytest.mark.parametrize(("judge_usd", "is_partial"), [(1, False), (9999, True)])
+async def test_once_verdicts_have_cost_enough_only_what_a_rule_would_serve_is_graded(judge_usd, is_partial):
+    cascade = pool(SEVEN, EIGHT, NINE, mode="auto")
+    standing = first_standing(cascade.policy.settings)
+    standing.state, standing.live, standing.spend = (
+        "live",
+        Trial(),
+        Spend(1, strong_usd=1, judge_usd=judge_usd),
+    )
+    await cascade.ask({"standing": standing})
+    example = (await audit(cascade, cascade.situation.asked["cheap"])).example
+    assert (example.was_judged, example.is_partial) == (not is_partial, is_partial)
+
+
 async def test_an_exported_pair_leads_with_the_answer_that_feedback_will_label():
     cascade = pool(Write(HEDGE), SEVEN, NINE, store_content=True)
     await cascade.ask()
@@ -211,6 +225,27 @@ def test_a_model_without_recordings_is_left_out_of_a_tuned_pool(tmp_path):
         ["cheap"],
         True,
     )
+
+
+def test_estimate_prices_each_model_of_a_pool_by_how_often_it_is_asked(tmp_path):
+    config = write_config(tmp_path, {"default": {"cheap": ["other", "cheap"], "strong": "strong"}})
+    found = ask("estimate", "--config", config, "--escalation-rate", 0.25, "--monthly-requests", 1)
+    first, second, strong = 0.00058, 0.00144, 0.0144
+    assert list(found["monthly_usd"].values())[1:3] == pytest.approx(
+        [first / 2 + second / 4 + strong / 4, first + second / 2 + strong / 4]
+    )
+    even = ask("estimate", "--config", config, "--escalation-rate", found["break_even_escalation_rate"])
+    assert even["monthly_usd"]["cascade"] == pytest.approx(even["monthly_usd"]["all_strong"])
+
+
+@pytest.mark.parametrize(("second_usd", "opening"), [(1, "cheap"), (10, "strong")])
+async def test_the_planner_counts_what_the_later_models_cost(second_usd, opening):
+    models = {"b": {"price": {"input": second_usd / 4, "output": second_usd * 1.5}}}
+    cascade, evidence = pool(Write(HEDGE), SEVEN, NINE, models), Evidence()
+    for _ in range(30):
+        await cascade.ask()
+        evidence.observe(cascade.receipt, 0)
+    assert (await cascade.ask({"evidence": evidence}))[1][0] == opening
 
 
 def test_mode_auto_finds_a_policy_for_a_pool(tmp_path):

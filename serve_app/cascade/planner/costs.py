@@ -6,6 +6,7 @@ from serve_app.cascade.drafts import Draft
 from serve_app.cascade.planner.situation import Situation
 from serve_app.core.call import HintChoice
 from serve_app.core.usage import TYPICAL_OUTPUT_TOKENS, CacheShare
+from serve_app.providers.model import Model
 from serve_app.providers.prices import Rates
 
 _THOUGHT_FOR_A_PLAN = 0.3
@@ -27,21 +28,24 @@ class Costs:
     """Turning thinking off can miss the cache that the full call hits."""
     hint_reasoning_tokens: float = 0
     samplers: tuple[Rates, ...] = ()
+    pool: tuple[Rates, float] | None = None
+    """If there are several cheap models, what `asking` says of them."""
 
     def _call_usd(self, rates: Rates, cache: CacheShare, added_tokens: float, output_tokens: float) -> float:
         prompt = self.input_tokens * rates.per_input_token(cache)
         return (prompt + added_tokens * rates.input + output_tokens * rates.output) / 1e6
 
-    def _cheap_round_usd(self, added_tokens: float, output_tokens: float) -> float:
-        return sum(
-            self._call_usd(rates, self.cheap_cache, added_tokens, output_tokens)
-            for rates in (self.cheap, *self.samplers)
-        )
+    def answer_usd(self, rates: Rates) -> float:
+        """One cheap model's."""
+        return self._call_usd(rates, self.cheap_cache, 0, self.cheap_output_tokens)
 
     @property
     def cheap_usd(self) -> float:
-        """The first answer with its samples."""
-        return self._cheap_round_usd(0, self.cheap_output_tokens)
+        """All that is asked before a hint or the strong model."""
+        if self.pool:
+            first, factor = self.pool
+            return factor * self.answer_usd(first)
+        return sum(map(self.answer_usd, (self.cheap, *self.samplers)))
 
     @property
     def strong_usd(self) -> float:
@@ -55,7 +59,23 @@ class Costs:
         """The hint and the retry that it leads to."""
         hint_tokens = hint.share * self.answer_tokens
         to_write = self.answer_tokens - (hint_tokens if hint.form == "prefill" else 0)
-        return self.hint_usd(hint.share) + self._cheap_round_usd(hint_tokens, to_write)
+        return self.hint_usd(hint.share) + sum(
+            self._call_usd(rates, self.cheap_cache, hint_tokens, to_write)
+            for rates in (self.cheap, *self.samplers)
+        )
+
+
+def asking(situation: Situation) -> tuple[Model, float]:
+    """The first cheap model to be asked, and by how much samples and further opinions multiply its bill."""
+    policy, evidence = situation.policy, situation.learned
+    all_usd, first_usd = evidence.mean("asking usd"), evidence.mean("first usd")
+    factor = all_usd / first_usd if all_usd and first_usd else 1 + len(policy.samplers)
+    return policy.pool[situation.rule.order(policy.pool)[0]], factor
+
+
+def _pool(situation: Situation, input_tokens: int) -> tuple[Rates, float]:
+    first, factor = asking(situation)
+    return first.prices.rates(input_tokens), factor
 
 
 def expected_costs(situation: Situation, failed: Draft | None) -> Costs:
@@ -93,4 +113,5 @@ def expected_costs(situation: Situation, failed: Draft | None) -> Costs:
         strong_cache=strong_cache,
         hint_cache=evidence.cache("hint"),
         samplers=tuple(model.prices.rates(input_tokens) for model in policy.samplers),
+        pool=_pool(situation, input_tokens) if len(policy.pool) > 1 else None,
     )

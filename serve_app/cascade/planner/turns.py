@@ -7,7 +7,7 @@ the strong model's cache, which the next escalation pays for. So the two ways ar
 from typing import NamedTuple
 
 from serve_app.cascade.conversation import Conversation
-from serve_app.cascade.planner.costs import Costs
+from serve_app.cascade.planner.costs import Costs, asking
 from serve_app.cascade.planner.situation import Plan, Situation
 from serve_app.providers.model import Model
 
@@ -37,11 +37,7 @@ def _tariff(conversation: Conversation, model: Model, output_tokens: float) -> _
 
 
 def _asking_tariff(situation: Situation, conversation: Conversation, costs: Costs) -> _Tariff:
-    """The first cheap model's, raised by what samples and further opinions have added to its bill."""
-    policy, evidence = situation.policy, situation.learned
-    first = policy.pool[situation.rule.order(policy.pool)[0]]
-    all_usd, first_usd = evidence.mean("asking usd"), evidence.mean("first usd")
-    factor = all_usd / first_usd if all_usd and first_usd else 1 + len(policy.samplers)
+    first, factor = asking(situation)
     return _Tariff(*(factor * usd for usd in _tariff(conversation, first, costs.cheap_output_tokens)))
 
 
