@@ -89,6 +89,21 @@ def test_each_cloud_keeps_its_region_and_signs_in_by_itself():
     assert "aws_secret_access_key" in said
 
 
+def test_an_azure_deployment_loses_litellms_route():
+    params = {"model": "azure/gpt5_series/mine", "api_base": "https://acme.openai.azure.com"}
+    _, settings = convert({"model_list": [{"model_name": "gpt-5.6-terra", "litellm_params": params}]})
+    assert settings.models["gpt-5.6-terra"].model == "mine"
+
+
+def test_what_embeddings_cannot_keep_is_listed():
+    vectors = [
+        {"model_name": name, "litellm_params": {"model": "text-embedding-3-small"}} for name in ("a", "b c")
+    ]
+    said, settings = convert({"model_list": vectors, "router_settings": {"fallbacks": [{"a": ["b c"]}]}})
+    assert (settings.models["a"].fallback, settings.aliases) == ((), {})
+    assert ("the fallbacks of `a`" in said, "it is now `b-c`" in said) == (True, True)
+
+
 def test_included_files_are_read_once():
     Path("more.yaml").write_text(yaml.safe_dump({"model_list": [CHAT], "include": ["litellm.yaml"]}))
     _, settings = convert({"include": ["more.yaml", "./more.yaml"], "model_list": [CHAT]})
@@ -102,6 +117,7 @@ def test_included_files_are_read_once():
         ({"api_base": f"https://x.test/{SECRET}/v1", "api_key": SECRET}, "holds its key"),
         ({"model": "sagemaker/x"}, "its provider"),
         ({"rpm": SECRET}, "`rpm` is not a number"),
+        ({"model": "bedrock/amazon.titan-embed-text-v2:0"}, "embeddings are served only"),
         ({"timeout": -1}, "timeout_s"),
     ],
 )

@@ -15,6 +15,8 @@ from serve_app.config.models import MOST_RETRIES
 from serve_app.core.errors import UserError
 from serve_app.core.request import Json
 
+_NAME = TypeAdapter(Name)
+
 
 def _listed(value: Any, place: str) -> list[Any]:
     if not isinstance(value, list | None):
@@ -24,7 +26,7 @@ def _listed(value: Any, place: str) -> list[Any]:
 
 def _is_a_name(text: str) -> bool:
     try:
-        TypeAdapter(Name).validate_python(text)
+        _NAME.validate_python(text)
     except ValueError:
         return False
     return text.partition("/")[0] != "auto"
@@ -116,9 +118,11 @@ class Conversion:
         return lists
 
     def _leads_to(self, start: str, goal: str) -> bool:
-        reached = [start]
-        for name in reached:  # It grows as it is read.
-            reached += [other for other in self._models[name].get("fallback", ()) if other not in reached]
+        reached, pending = set(), [start]
+        while pending:
+            if (name := pending.pop()) not in reached:
+                reached.add(name)
+                pending += self._models[name].get("fallback", ())
         return goal in reached
 
     def _copy_of(self, model: str, name: str) -> str:
@@ -134,8 +138,13 @@ class Conversion:
         for name in sorted(lists.keys() - self._models.keys() - {"*"}):
             self.notes.left_out.append(f"the fallbacks of `{name}`, which was not converted")
         for name, model in list(self._models.items()):
-            default = [] if name in self._embedders else lists.get("*", [])
-            for given in lists.get(name, default):
+            if name in self._embedders:
+                if name in lists:
+                    self.notes.left_out.append(
+                        f"the fallbacks of `{name}`: another model's vectors would not match"
+                    )
+                continue
+            for given in lists.get(name, lists.get("*", [])):
                 given_name = given.get("model") if isinstance(given, dict) else given
                 if (other := self._model_for.get(str(given_name))) is None:
                     self.notes.left_out.append(f"a fallback of `{name}`, to a model that was not converted")
@@ -143,7 +152,7 @@ class Conversion:
                     # LiteLLM lets two models fall back to each other. A copy does the same with no cycle.
                     is_a_cycle = self._leads_to(other, name)
                     other = self._copy_of(other, f"{other}-as-fallback") if is_a_cycle else other
-                    model.setdefault("fallback", []).append(other)
+                    model["fallback"] = list(dict.fromkeys([*model.get("fallback", ()), other]))
 
     def _kinds_and_aliases(self) -> Json:
         """An alias names a kind, so each model that has one gets a kind that asks only that model."""
@@ -160,6 +169,8 @@ class Conversion:
                 self.notes.left_out.append(f"the name `{name}`, which is kept for kinds; it is now `{model}`")
             elif model in self._embedders and _is_a_name(name):  # Embeddings go to no kind.
                 self._models[name] = self._models[model]
+            elif model in self._embedders:
+                self.notes.left_out.append(f"the name `{name}`, which no model may have; it is now `{model}`")
             else:
                 kinds[kind := f"only-{model}"[:100]] = only(model)
                 aliases[name] = kind

@@ -39,6 +39,7 @@ _PROVIDERS = {
     "ollama_chat": _OLLAMA,
 }
 _UNPREFIXED = {r"gpt-|chatgpt-|o\d|text-embedding-|ft:": "openai", "claude-": "anthropic"}
+_AZURE_ROUTE = re.compile("^(o|gpt5)_series/")
 _NO_KEY = ("", "none", "empty")
 _SHORTEST_SECRET = 12
 _MODES = ("chat", "responses", "embedding")
@@ -136,12 +137,15 @@ def deployment(entry: Section, credentials: dict[str, Json], notes: Notes) -> De
     if (mode := (info.text("mode") or "chat").lower()) not in _MODES:
         raise UnusableError(f"its `mode` is none of {', '.join(_MODES)}")
     provider, model = _provider_and_model(params)
+    model = _AZURE_ROUTE.sub("", model) if provider == "azure" else model
     embeds = mode == "embedding" or "embed" in model.lower()
     base_model = info.text("base_model") or params.text("base_model")
     cloud = CLOUDS.get(provider)
     settings = (
         cloud(model, params, notes) if cloud else _reached_by_key(provider, params, notes) | {"model": model}
     )
+    if embeds and settings["api"] != "openai":
+        raise UnusableError("embeddings are served only through OpenAI's API")
     if settings["api"] == "openai" and (mode == "responses" or model.startswith("responses/")):
         settings |= {"api": "openai_responses", "model": model.removeprefix("responses/")}
     price = _price(params, info)
