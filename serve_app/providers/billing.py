@@ -40,11 +40,12 @@ def _written_tokens(completion: Completion) -> int:
 
 
 def _has_unpriced_parts(body: Json, usage: Json) -> bool:
-    """Audio and hosted tools have rates of their own, which are not applied."""
+    """Audio, hosted tools and any further model that the provider asked have rates that are not applied."""
     details = (usage.get(f"{side}_tokens_details") or {} for side in ("prompt", "completion"))
     return (
         any(each.get("audio_tokens") for each in details)
         or any((usage.get("server_tool_use") or {}).values())
+        or any(each.get("type") not in ("message", "compaction") for each in usage.get("iterations") or ())
         or any(item["type"].endswith("_call") and not is_call(item) for item in body.get("output") or ())
     )
 

@@ -19,16 +19,20 @@ FAILED_GENERATIONS = {
 }
 _OUT_OF_MONEY = re.compile(r"insufficient_quota|credit_balance|spend_limit|usage_limit|billing_error")
 _SAYS_OUT_OF_MONEY = re.compile(r"Your credit balance|You have reached your .*(usage|spend) limit")
-_SAYS_BAD_SIGNATURE = re.compile(
-    r"invalid .?signature.? in|thought.signature|encrypted.content|thinking.{0,99}cannot be modified",
+_SAYS_BAD_REASONING = re.compile(
+    r"thinking.? block|thinking\.signature|thinking.{0,99}cannot be modified|redacted_thinking"
+    r"|invalid .?signature.? in|thought.signature|encrypted.content|required .?reasoning.? item",
     re.IGNORECASE,
 )
 _CALLERS_STATUSES = (400, 413, 422)
-_STATUS_OF_TYPE = {"request_too_large": 413, "rate_limit_error": 429, "rate_limit_exceeded": 429}
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+}
 # What an error inside a 200 is called when the prompt, or an image in it, is at fault.
-_CALLERS_CODES = re.compile(
-    r"context_length_exceeded|invalid_prompt|invalid_request_error|\w+_policy|(\w+_)?image(_\w+)?"
-)
+_PROMPT_CODES = re.compile(r"context_length_exceeded|invalid_prompt|\w+_policy|(\w+_)?image(_\w+)?")
 
 TIMED_OUT = Failure("unavailable", 504, "timeout", "The model took too long.", billed=True)
 UNREACHABLE = Failure("unavailable", 502, "unreachable", "The model cannot be reached.", temporary=True)
@@ -65,7 +69,7 @@ def suggests_outage(failure: Failure) -> bool:
 def refuses_reasoning(failure: Failure) -> bool:
     """Whether the provider could not verify reasoning state in the history, as when another wrote it."""
     return (
-        failure.fault == "caller" and not failure.billed and bool(_SAYS_BAD_SIGNATURE.search(failure.message))
+        failure.fault == "caller" and not failure.billed and bool(_SAYS_BAD_REASONING.search(failure.message))
     )
 
 
@@ -88,7 +92,7 @@ def _status_within(error: Mapping[str, Any]) -> int:
         if isinstance(status := error.get(name), int) and 400 <= status < 600:
             return status
     for name in (str(error.get("code")), str(error.get("type"))):
-        if status := _STATUS_OF_TYPE.get(name) or (_CALLERS_CODES.fullmatch(name[:64]) and 400):
+        if status := _STATUS_OF_TYPE.get(name) or (_PROMPT_CODES.fullmatch(name[:64]) and 400):
             return status
     return 502
 
@@ -106,6 +110,8 @@ def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:
     code = named if isinstance(named, str) and re.fullmatch(r"\w{1,48}", named) else f"http_{status}"
     began = status == 200
     status = _status_within(error) if began else status
+    # Some refusals come after the 200, though the model never ran. Tokens that did arrive are priced anyway.
+    billed = began and status != 429 and not _PROMPT_CODES.fullmatch(code)
 
     if "max_tokens or model output limit was reached" in message:
         code = "output_limit_reached"
@@ -120,13 +126,13 @@ def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:
         return Failure("unavailable", 502, "provider_auth", "The provider refused the gateway's credentials.")
     if status in _CALLERS_STATUSES:
         param = error["param"] if isinstance(error.get("param"), str) else None
-        return Failure("caller", status, code, message, param, billed=began)
+        return Failure("caller", status, code, message, param, billed=billed)
     return Failure(
         "unavailable",
         429 if status == 429 else 503 if status in (503, 529) else 502,
         code,
         message,
-        billed=began,
+        billed=billed,
         temporary=(status in (408, 409, 429) or status >= 500) and headers.get("x-should-retry") != "false",
         retry_after_s=retry_after_s(headers),
     )

@@ -7,7 +7,7 @@ from serve_app.dialects.chat.usage import count
 _BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
 
 
-def read_usage(usage: Json) -> Usage:
+def _counts(usage: Json) -> Usage:
     reads, writes = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
     output_tokens = count(usage, "output_tokens")
     return Usage(
@@ -18,6 +18,12 @@ def read_usage(usage: Json) -> Usage:
         min(count(usage.get("cache_creation") or {}, "ephemeral_1h_input_tokens"), writes),
         min(count(usage.get("output_tokens_details") or {}, "thinking_tokens"), output_tokens),
     )
+
+
+def read_usage(usage: Json) -> Usage:
+    """Compacting the context is billed too, but left out of the totals."""
+    compactions = (each for each in usage.get("iterations") or () if each.get("type") == "compaction")
+    return sum(map(_counts, compactions), _counts(usage))
 
 
 def write_usage(usage: Usage) -> Json:
