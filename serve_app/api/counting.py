@@ -12,7 +12,8 @@ from serve_app.providers.endpoints import ranked
 
 async def count_tokens(stages: Stages, route: Route, request: Request) -> Json:
     """The count of the model that the caller would have asked, or else our estimate."""
-    model = ranked(route.pinned or route.policy.strong, request)[0]
+    endpoints = ranked(route.pinned or route.policy.strong, request)
+    model = min(endpoints, key=lambda endpoint: endpoint.health.breaker.is_open)
     if model.speaks("messages") and not model.cannot_honour(request):
         stage = stages.strong if model.is_strong else stages.cheap
         with suppress(StageLostError):

@@ -33,8 +33,8 @@ def _user(body: Json) -> str | None:
     if user.startswith('{"'):
         # Claude Code's holds its session too, which would make a new user of each.
         with suppress(ValueError, KeyError, RecursionError):
-            ids = msgspec.json.decode(user, type=dict[str, str])
-            user = ids.get("account_uuid") or ids["device_id"]
+            ids = msgspec.json.decode(user)
+            user = str(ids.get("account_uuid") or ids["device_id"])
     if len(raw := user.encode()) > MAX_USER_BYTES or _CONTROL.search(user):
         return sha256(raw).hexdigest()
     return user or None

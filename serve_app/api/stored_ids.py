@@ -147,6 +147,8 @@ class StoredIds:
             rename_references(request.body, reference, is_responses=is_responses)
             items = request.body.get("input") if is_responses else None
             for item in items if isinstance(items, list) else ():
+                if _MARK in (approved := item.get("approval_request_id") or ""):
+                    item["approval_request_id"] = reference("approval_request_id", approved)
                 given, is_reasoning = item.get("id") or "", item.get("type") == "reasoning"
                 if given and is_reference(item) and not is_reasoning:
                     item["id"] = reference("item_reference", given)

@@ -72,6 +72,13 @@
   model: 'qwen3'
   efforts: {minimal: default, low: default, medium: default, high: default, xhigh: default, max: default}
 - {server: [groq], model: '^(?!.*(gpt-oss|qwen3))', refused: [reasoning_effort]}
+- {server: [groq], model: 'gpt-oss', max_output_tokens: 65536}
+- {server: [groq], model: 'qwen3-32b', max_output_tokens: 40960}
+- {server: [groq], model: 'llama-3\.3', max_output_tokens: 32768}
+- {server: [groq], model: 'llama-4', max_output_tokens: 8192}
+
+# Mistral's API and chat templates take ids of nine letters and digits.
+- {model: '(mis|mix|minis|codes|devs|magis|pix)tral', max_call_id_chars: 9}
 
 # DeepSeek
 - server: [deepseek]
@@ -84,6 +91,9 @@
 
 # OpenAI
 - {model: '(^|/)(chat)?gpt-(3|4)', encrypted_reasoning: false, phases: false, refused: [reasoning_effort, verbosity]}
+- {model: 'gpt-4o', max_output_tokens: 16384}
+- {model: 'gpt-4\.1', max_output_tokens: 32768}
+- {model: '(^|/)o[134](-|$)', max_output_tokens: 100000}
 - model: '(^|/)(gpt-[5-9]|o[134](-|$))'
   thinks: true
   thinking_off: null
@@ -112,6 +122,7 @@
 
 # Google
 - {model: 'gemini-(2\.5|[3-9])', thinks: true, thinking_off: null, efforts: {none: low, xhigh: high, max: high}}
+- {model: 'gemini-(2\.5|3)', max_output_tokens: 65536}
 - {model: 'gemini-2\.5-flash', thinking_off: {reasoning_effort: none}}
 - {model: 'gemini-[3-9]', server: [gemini, null], call_state: thought_signature}
 

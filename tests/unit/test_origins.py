@@ -41,7 +41,7 @@ def tags_of(*lines, body=None):
         ({"user": "ada", "safety_identifier": "other"}, "ada"),
         ({"safety_identifier": "ada"}, "ada"),
         ({"metadata": {"user_id": "ada"}}, "ada"),
-        ({"metadata": {"user_id": '{"device_id":"d1","account_uuid":"","session_id":"s"}'}}, "d1"),
+        ({"metadata": {"user_id": '{"device_id":"d1","account_uuid":"","session_id":"s","n":2}'}}, "d1"),
         ({"user": '{"id": 7}'}, '{"id": 7}'),
         ({"user": "é" * 129}, sha256("é".encode() * 129).hexdigest()),
         ({"user": "a\0b"}, sha256(b"a\0b").hexdigest()),

@@ -148,6 +148,15 @@ def test_a_stored_response_is_its_callers_alone(ask, provider, settings, tmp_pat
     )
 
 
+def test_an_approval_names_its_request_by_the_providers_own_id(ask, provider):
+    script = provider.script()
+    item_id = respond(ask, script).body["output"][0]["id"]
+    approval = {"type": "mcp_approval_response", "approval_request_id": item_id, "approve": True}
+    replies = [respond(ask, script, *who, input=[*script.messages, approval]) for who in ([OTHER], [])]
+    assert [reply.status for reply in replies] == [400, 200]
+    assert script.strong[-1].body["input"][-1]["approval_request_id"] == "rs_1"
+
+
 def test_a_stored_response_is_continued_only_where_it_is_stored(ask, provider):
     script = provider.script()
     earlier = respond(ask, script).body["id"]

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from serve_app.core.request import Json, Request
 from serve_app.dialects.base import parts_of
-from serve_app.dialects.translation.messages.efforts import effort_of
+from serve_app.dialects.translation.messages.efforts import effort_asked
 from serve_app.dialects.view import CommonFields, RequestView, checked
 
 _REMINDER = "<system-reminder>"
@@ -26,17 +26,6 @@ class _Shape(CommonFields, kw_only=True):
     tool_choice: Json | None = None
     output_config: Json | None = None
     output_format: Json | None = None
-
-
-def _effort(body: Json) -> str | None:
-    """How hard the request asks the model to think, in OpenAI's words."""
-    thinking = body.get("thinking") or {}
-    if thinking.get("type") in ("disabled", "between_tools"):
-        return "none"
-    if budget := thinking.get("budget_tokens"):
-        return effort_of(budget)
-    effort = (body.get("output_config") or {}).get("effort")
-    return str(effort) if effort else "medium" if thinking else None
 
 
 def _offer(view: RequestView, tool: Json) -> None:
@@ -130,4 +119,6 @@ def read_request(body: Json, size: int) -> Request:
         view.need("max_tokens: 0")
     if begins_answer := shape.messages[-1].role == "assistant":
         view.need("a last assistant turn")
-    return view.request(shape, output_cap=shape.max_tokens, effort=_effort(body), begins_answer=begins_answer)
+    return view.request(
+        shape, output_cap=shape.max_tokens, effort=effort_asked(body), begins_answer=begins_answer
+    )

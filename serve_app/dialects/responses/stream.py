@@ -9,7 +9,7 @@ from serve_app.dialects.base import Said
 from serve_app.dialects.responses.reply import INPUT_FIELDS, is_call
 
 _ENDINGS = ("response.completed", "response.incomplete")
-_INPUT_EVENTS = {"function_call": "function_call_arguments", "custom_tool_call": "custom_tool_call_input"}
+INPUT_EVENTS = {"function_call": "function_call_arguments", "custom_tool_call": "custom_tool_call_input"}
 _PART_FIELDS = {"output_text": "text", "refusal": "refusal"}
 
 
@@ -67,7 +67,7 @@ def _item_events(index: int, item: Json) -> Iterator[tuple[str, Json]]:
     begun = item | emptied | {"status": "in_progress"} if emptied else item
     yield "output_item.added", {"output_index": index, "item": begun}
     if field:
-        kind = _INPUT_EVENTS[item["type"]]
+        kind = INPUT_EVENTS[item["type"]]
         yield f"{kind}.delta", place | {"delta": item[field]}
         yield f"{kind}.done", place | {"name": item["name"], field: item[field]}
     elif item["type"] == "message":

@@ -2,7 +2,6 @@
 
 import json
 import re
-import secrets
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -12,10 +11,11 @@ from msgspec.structs import replace
 from serve_app.core.errors import invalid
 from serve_app.core.request import Json
 from serve_app.dialects.base import pick
+from serve_app.dialects.chat.assembly import new_call_id
 from serve_app.dialects.translation.blocks import Step, ToolCall
 from serve_app.dialects.translation.changes import Changes
 
-LEGAL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_LEGAL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _WRAPPER_OPENING = re.compile(r'\s*\{\s*"input"\s*:\s*"')
 _LONGEST_OPENING_CHARS = 64
 # As much of a JSON string as can be decoded: it stops at the end, half an escape or half a surrogate pair.
@@ -25,12 +25,11 @@ _DECODABLE = re.compile(
 )
 
 
-def legal_name(name: str, salt: str = "", longest: int = 64) -> str:
-    """A name or id that every provider takes. It depends on nothing else, so caches stay warm."""
-    if not salt and len(name) <= longest and LEGAL_NAME.fullmatch(name):
+def _legal_name(name: str) -> str:
+    """A name that every provider takes. It depends on nothing else, so caches stay warm."""
+    if _LEGAL_NAME.fullmatch(name):
         return name
-    digest = sha256(f"{name} {salt}".encode()).hexdigest()[:10]
-    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name[: longest - 11])}_{digest}"
+    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name[:53])}_{sha256(name.encode()).hexdigest()[:10]}"
 
 
 class Original(NamedTuple):
@@ -76,7 +75,7 @@ class Toolbox:
         kind = "custom" if entry.get("custom") else "function"
         named = dict(entry[kind])
         namespace = named.pop("namespace", None)
-        name = legal_name(f"{namespace}__{named['name']}" if namespace else named["name"])
+        name = _legal_name(f"{namespace}__{named['name']}" if namespace else named["name"])
         if kind == "custom" and self._wraps_custom:
             rest = {field: value for field, value in entry.items() if field != "custom"}
             return rest | {"type": "function", "function": {"name": name, **as_function}}
@@ -153,9 +152,9 @@ class CallRestorer:
         return [text if isinstance(text, str) else rest]
 
     def _unused(self, call_id: str) -> str:
-        if call_id in self._taken_ids or not LEGAL_NAME.fullmatch(call_id):
+        if call_id in self._taken_ids or not _LEGAL_NAME.fullmatch(call_id):
             if self._replaced == len(self._new_ids):
-                self._new_ids.append(f"call_{secrets.token_hex(12)}")
+                self._new_ids.append(new_call_id())
             call_id = self._new_ids[self._replaced]
             self._replaced += 1
         self._taken_ids.add(call_id)

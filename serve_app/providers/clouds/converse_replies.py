@@ -4,6 +4,7 @@ import msgspec
 
 from serve_app.core.request import Json
 from serve_app.core.usage import Usage
+from serve_app.dialects.base import tool_call
 from serve_app.dialects.chat.assembly import new_chunk, new_completion
 from serve_app.dialects.chat.usage import count, write_usage
 
@@ -31,14 +32,6 @@ def _usage(holder: Json) -> Json:
     return write_usage(Usage(prompt, count(usage, "outputTokens"), reads, writes))
 
 
-def _call(use: Json, arguments: str) -> Json:
-    return {
-        "id": use["toolUseId"],
-        "type": "function",
-        "function": {"name": use["name"], "arguments": arguments},
-    }
-
-
 def completion(reply: Json, model: str) -> Json:
     blocks = reply["output"]["message"]["content"]
     message: Json = {"content": "".join(block.get("text", "") for block in blocks) or None}
@@ -48,7 +41,10 @@ def completion(reply: Json, model: str) -> Json:
     if reasoning := "".join(thoughts):
         message["reasoning_content"] = reasoning
     if uses := [block["toolUse"] for block in blocks if "toolUse" in block]:
-        message["tool_calls"] = [_call(use, msgspec.json.encode(use["input"]).decode()) for use in uses]
+        message["tool_calls"] = [
+            tool_call(use["toolUseId"], use["name"], msgspec.json.encode(use["input"]).decode())
+            for use in uses
+        ]
     return new_completion(model, message, _finish_reason(reply), usage=_usage(reply))
 
 
@@ -64,7 +60,7 @@ class Chunks:
         match kind, event:
             case "contentBlockStart", {"start": {"toolUse": use}}:
                 self._lacks_arguments = True
-                return new_chunk({"tool_calls": [index | _call(use, "")]})
+                return new_chunk({"tool_calls": [index | tool_call(use["toolUseId"], use["name"], "")]})
             case "contentBlockDelta", {"delta": {"toolUse": {"input": fragment}}} if fragment:
                 return self._arguments(index, fragment)
             case "contentBlockStop", _ if self._lacks_arguments:

@@ -10,6 +10,7 @@ import msgspec
 from serve_app.core.errors import ApiError
 from serve_app.core.request import Json
 from serve_app.dialects.base import parts_of, text_of
+from serve_app.dialects.translation.messages.turns import input_object
 
 _INFERENCE = {
     "max_tokens": "maxTokens",
@@ -50,7 +51,7 @@ def _call(call: Json, has_tools: bool) -> Json:
     name, arguments = call["function"]["name"], call["function"].get("arguments") or "{}"
     if not has_tools:
         return {"text": f"Called {name} with {arguments}"}
-    return {"toolUse": {"toolUseId": call["id"], "name": name, "input": msgspec.json.decode(arguments)}}
+    return {"toolUse": {"toolUseId": call["id"], "name": name, "input": input_object(arguments)}}
 
 
 def _blocks(message: Json, has_tools: bool) -> list[Json]:

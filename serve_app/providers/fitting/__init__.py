@@ -99,7 +99,7 @@ def fit(model: Model, call: Call, *, keeps_reasoning: bool = True) -> Fitted:
             quirks = quirks.for_translation()
         spoken: DialectName = "chat" if is_translated else dialect
         body = to_chat(call.dialect, call.body, changes) if is_translated else call.body
-        body = with_defaults(body, spoken, model.settings.params, call)
+        body = with_defaults(body, spoken, model.settings.params, call, changes)
         stops = take_stops(
             body, "stop_sequences" if spoken == "messages" else "stop", dialect, quirks, changes
         )

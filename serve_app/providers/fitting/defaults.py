@@ -11,7 +11,7 @@ _GROUPS = ("output_config", "reasoning", "text", "metadata")
 """Objects that hold what Chat has as separate fields."""
 
 
-def with_defaults(body: Json, dialect: DialectName, params: Json, call: Call) -> Json:
+def with_defaults(body: Json, dialect: DialectName, params: Json, call: Call, changes: Changes) -> Json:
     """A shallow copy, with the caller's fields first and in their order."""
     if not params:
         return dict(body)
@@ -19,7 +19,8 @@ def with_defaults(body: Json, dialect: DialectName, params: Json, call: Call) ->
     defaults = {name: value for name, value in params.items() if name not in overridden}
     if dialect == "chat":
         return body | defaults | body
-    translated = from_chat(dialect, defaults | {"messages": []}, Changes())
+    defaults.pop("store", None)
+    translated = from_chat(dialect, defaults | {"messages": []}, changes)
     merged = body | {name: value for name, value in translated.items() if name not in _NOT_SETTINGS} | body
     return merged | {
         name: translated[name] | body[name] for name in _GROUPS if name in translated and body.get(name)

@@ -5,11 +5,10 @@ from collections import Counter, defaultdict, deque
 from hashlib import sha256
 
 from serve_app.dialects.translation.changes import Changes
-from serve_app.dialects.translation.tools import legal_name
 
 _WELL_FORMED = re.compile(r"[A-Za-z0-9_-]+")
 _EMAIL_ADDRESS = re.compile(r"\S@[^\s@]+\.\w")
-_NEW_ID_CHARS = 40
+_NEW_ID_CHARS = 24
 
 
 class CallIds:
@@ -30,9 +29,8 @@ class CallIds:
         sent = given
         while not self._is_acceptable(sent):
             self._uses[given] += 1
-            sent = legal_name(
-                given, str(self._uses[given]), min(self._longest or _NEW_ID_CHARS, _NEW_ID_CHARS)
-            )
+            digest = sha256(f"{given} {self._uses[given]}".encode()).hexdigest()
+            sent = digest[:_NEW_ID_CHARS][: self._longest]
             self._changes.changed("tool_calls.id")
         self._uses[sent] += 1
         self._unanswered[given].append(sent)

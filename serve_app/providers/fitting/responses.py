@@ -127,6 +127,8 @@ def fit_responses(request: Outgoing) -> None:
     body = request.body
     if cap := call.output_cap or body.get("max_output_tokens"):
         body["max_output_tokens"] = max(request.capped(cap), _SMALLEST_CAP)
+        if cap < _SMALLEST_CAP:
+            request.changes.changed("max_tokens")
     if not call.stream:
         body.pop("stream_options", None)
     if isinstance(body.get("input"), list):

@@ -16,16 +16,15 @@ _DATA = ("const", "enum", "default", "examples")
 
 def subschemas(value: Any) -> Iterator[Json]:
     """Every object within, but for data and maps of names. So `value` may be a schema, or hold some."""
-    if isinstance(value, list):
-        for entry in value:
-            yield from subschemas(entry)
-    elif isinstance(value, dict):
-        yield value
-        for name, inner in value.items():
-            if isinstance(inner, dict | list) and name not in _DATA:
-                yield from subschemas(
-                    [*inner.values()] if name in _MAPS and isinstance(inner, dict) else inner
-                )
+    pending = [value]
+    while pending:
+        if type(found := pending.pop()) is list:
+            pending += found
+        elif type(found) is dict:
+            yield found
+            for name, inner in found.items():
+                if type(inner) is not str and name not in _DATA:
+                    pending += inner.values() if name in _MAPS and type(inner) is dict else (inner,)
 
 
 def properties_of(schema: Json) -> Json:
@@ -56,7 +55,7 @@ def _remove_patterns(schema: Json) -> bool:
 
 def _relax(holder: Json) -> bool:
     """OpenAI's strict schemas require every property and allow no other. Anthropic's need not."""
-    is_refused = holder.get("strict") is True and any(
+    is_refused = holder["strict"] is True and any(
         optional_properties(inner)
         or (inner.get("type") == "object" and inner.get("additionalProperties") is not False)
         for inner in subschemas(holder.get("parameters"))
@@ -66,17 +65,34 @@ def _relax(holder: Json) -> bool:
     return is_refused
 
 
+def _complete(schema: Json) -> bool:
+    """OpenAI wants the `items` of an array and the `properties` of a tool, which MCP servers often leave out."""
+    if schema.get("type") == "array" and "items" not in schema:
+        schema["items"] = {}
+    elif isinstance(top := schema.get("parameters"), dict) and "properties" not in top:
+        top["properties"] = {}
+    else:
+        return False
+    return True
+
+
 def for_openai(holder: Any, name: str, request: Outgoing) -> Any:
     """Tools or an output format, less what OpenAI refuses in their schemas."""
     encoded = msgspec.json.encode(holder)
-    checks_patterns = request.quirks.python_patterns and b'"pattern' in encoded
-    checks_strict = request.call.dialect == "messages" and b'"strict":true' in encoded
-    if not (checks_patterns or checks_strict):
+    is_openai, is_for_claude = request.quirks.python_patterns, request.call.dialect == "messages"
+    checks_patterns = is_openai and b'"pattern' in encoded
+    if not (checks_patterns or (is_for_claude and (is_openai or b'"strict":true' in encoded))):
         return holder
     copy = msgspec.json.decode(encoded)
     for schema in subschemas(copy):
-        if checks_patterns and _remove_patterns(schema):
+        if (
+            checks_patterns
+            and ("pattern" in schema or "patternProperties" in schema)
+            and _remove_patterns(schema)
+        ):
             request.changes.dropped(f"{name}.pattern")
-        if checks_strict and _relax(schema):
+        if is_for_claude and "strict" in schema and _relax(schema):
             request.changes.dropped(f"{name}.strict")
+        if is_for_claude and is_openai and _complete(schema):
+            request.changes.changed(name)
     return copy

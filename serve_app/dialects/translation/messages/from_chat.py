@@ -10,14 +10,24 @@ from serve_app.dialects.translation.changes import Changes
 from serve_app.dialects.translation.messages.parts import blocks_of, without_blanks
 from serve_app.dialects.translation.messages.schemas import enforceable, plain_object
 from serve_app.dialects.translation.messages.to_chat import TOOL_CHOICES
-from serve_app.dialects.translation.messages.turns import write_block
+from serve_app.dialects.translation.messages.turns import UNPARSED, write_block
 
 _SHARED = ("model", "stream", "cache_control", "inference_geo", "speed")
 _TRANSLATED = {
     *_SHARED,
     *("messages", "max_tokens", "max_completion_tokens", "tools", "tool_choice", "parallel_tool_calls"),
-    *("stop", "user", "service_tier", "response_format", "reasoning_effort", "n", "stream_options"),
+    *(
+        "stop",
+        "user",
+        "service_tier",
+        "response_format",
+        "reasoning_effort",
+        "thinking",
+        "n",
+        "stream_options",
+    ),
 }
+_ROLES = {"assistant": "assistant", "system": "system", "developer": "system"}
 _TOOL_CHOICE_TYPES = {chat: own for own, chat in TOOL_CHOICES.items()}
 _SERVICE_TIERS = {"default": "standard_only", "auto": None, None: None}
 
@@ -28,6 +38,8 @@ def _content(message: Json, changes: Changes) -> list[Json]:
         blocks = [result | {"content": content_of(blocks_of(message))} | pick(message, "is_error")]
     elif message["role"] == "assistant":
         blocks = without_blanks(list(map(write_block, history.readable_turn(message, "messages", changes))))
+        if any(UNPARSED in block.get("input", ()) for block in blocks):
+            changes.changed("tool_calls.arguments")
     else:
         blocks = blocks_of(message)
     if message.get("name") and message["role"] != "tool":
@@ -41,9 +53,7 @@ def _turns(messages: list[Json], changes: Changes) -> list[Json]:
     """No two neighbours have one role, and the user's is first."""
     turns: list[Json] = []
     for message in messages:
-        role = {"assistant": "assistant", "system": "system", "developer": "system"}.get(
-            message["role"], "user"
-        )
+        role = _ROLES.get(message["role"], "user")
         content = _content(message, changes)
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += content
@@ -86,17 +96,23 @@ def _tools(chat: Json, changes: Changes) -> Json:
     return {"tools": tools, "tool_choice": choice}
 
 
-def _thinking(effort: str | None) -> Json:
-    if effort in (None, "none"):
-        return {"thinking": {"type": "disabled"}} if effort else {}
-    effort = "low" if effort == "minimal" else effort
-    return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+def _thinking(chat: Json) -> Json:
+    """Callers that know the model to be Claude send its own `thinking` beside Chat's fields."""
+    effort, own = chat.get("reasoning_effort"), chat.get("thinking")
+    if effort == "none":
+        return {"thinking": {"type": "disabled"}, "output_config": {}}
+    if own == {"type": "enabled"} or (effort and not own):  # The first is DeepSeek's, and has no budget.
+        own = {"type": "adaptive"}
+    return {
+        "thinking": own,
+        "output_config": {"effort": "low" if effort == "minimal" else effort} if effort else {},
+    }
 
 
 def _ask_for_json(request: Json, wanted: Json, changes: Changes) -> None:
     schema = (wanted.get("json_schema") or {}).get("schema", {"type": "object"})
     if reduced := enforceable(schema):
-        request.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": reduced}
+        request["output_config"]["format"] = {"type": "json_schema", "schema": reduced}
     else:
         request["system"] += parts_of(history.asking_for_json(schema))
     if reduced != schema:
@@ -119,7 +135,7 @@ def from_chat(chat: Json, changes: Changes) -> Json:
         "metadata": chat.get("user") and {"user_id": chat["user"]},
         "service_tier": _SERVICE_TIERS.get(chat.get("service_tier")),
         **(_tools(chat, changes) if chat.get("tools") else {}),
-        **_thinking(chat.get("reasoning_effort")),
+        **_thinking(chat),
     }
     if (wanted := chat.get("response_format") or {}).get("type") in ("json_object", "json_schema"):
         _ask_for_json(request, wanted, changes)

@@ -17,7 +17,8 @@ def _source_of(url: str) -> Json:
     if not url.startswith("data:"):
         return {"type": "url", "url": url}
     header, _, data = url.partition(",")
-    return {"type": "base64", "media_type": header[5:].partition(";")[0], "data": data}
+    media_type = header[5:].partition(";")[0].replace("image/jpg", "image/jpeg")
+    return {"type": "base64", "media_type": media_type, "data": data}
 
 
 def part_from_block(block: Json) -> Json:

@@ -35,16 +35,17 @@ def _stop_reason(blocks: list[Block], envelope: Envelope) -> str:
     return "stop_sequence" if envelope.stop_sequence else "end_turn"
 
 
+def _is_broken(block: Block) -> bool:
+    return isinstance(block, ToolCall) and turns.parsed_arguments(block.text) is None
+
+
 def write_reply(blocks: list[Block], envelope: Envelope, request: Json) -> Json:
-    content = []
-    for block in blocks:
-        try:
-            content.append(turns.write_block(block))
-        except ApiError:
-            # A call that the cap cut short has no input to show; `max_tokens` says why.
-            if envelope.finish_reason != "length":
-                problem = "The model made a tool call whose arguments are not a JSON object."
-                raise ApiError(502, "bad_tool_call", problem) from None
+    content = [turns.write_block(block) for block in blocks if not _is_broken(block)]
+    # A call that the cap cut short has no input to show; `max_tokens` says why.
+    if len(content) < len(blocks) and envelope.finish_reason != "length":
+        raise ApiError(
+            502, "bad_tool_call", "The model made a tool call whose arguments are not a JSON object."
+        )
     return {
         "id": envelope.id,
         "type": "message",

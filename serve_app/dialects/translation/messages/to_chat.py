@@ -5,7 +5,8 @@ from serve_app.core.request import Json
 from serve_app.dialects.base import content_of, parts_of, pick
 from serve_app.dialects.translation.changes import Changes
 from serve_app.dialects.translation.chat.turns import write_turn
-from serve_app.dialects.translation.messages.efforts import effort_of
+from serve_app.dialects.translation.history import results_after_calls
+from serve_app.dialects.translation.messages.efforts import effort_asked
 from serve_app.dialects.translation.messages.parts import part_from_block
 from serve_app.dialects.translation.messages.turns import read_turn
 
@@ -17,7 +18,7 @@ _SHARED = (
 _TRANSLATED = {
     *_SHARED,
     *("messages", "system", "tools", "tool_choice", "stop_sequences", "thinking"),
-    *("output_config", "metadata", "service_tier"),
+    *("output_config", "output_format", "metadata", "service_tier"),
 }
 _TOOL_FIELDS = ("type", "name", "description", "input_schema", "strict", "cache_control")
 _BILLING_LINE = "x-anthropic-billing-header:"
@@ -49,7 +50,7 @@ def _messages(request: Json, changes: Changes) -> list[Json]:
     if len(system) < len(given):
         changes.dropped("system.x-anthropic-billing-header")
     turns = [{"role": "system", "content": system}, *request["messages"]]
-    return [message for turn in turns for message in _turn(turn)]
+    return results_after_calls(message for turn in turns for message in _turn(turn))
 
 
 def _tools(tools: list[Json], changes: Changes) -> list[Json]:
@@ -68,42 +69,22 @@ def _tools(tools: list[Json], changes: Changes) -> list[Json]:
     return translated
 
 
-def _effort(request: Json, changes: Changes) -> str | None:
+def to_chat(request: Json, changes: Changes) -> Json:
+    """What only Anthropic can honour is among the request's `needs`, which keep it from other models."""
+    if request["messages"] and request["messages"][-1]["role"] == "assistant":
+        raise unsupported("messages: a last assistant turn", "not every model can continue one")
     thinking = request.get("thinking") or {}
     if thinking.get("display") == "summarized":
         changes.dropped("thinking.display")
-    if thinking.get("type") in ("disabled", "between_tools"):
-        return "none"
-    if budget := thinking.get("budget_tokens"):
+    if thinking.get("budget_tokens"):
         changes.changed("thinking")
-        return effort_of(budget)
-    # A system turn may set a new effort.
-    efforts = (
-        (holder.get("output_config") or {}).get("effort") for holder in (*request["messages"][::-1], request)
-    )
-    return next(filter(None, efforts), "medium" if thinking else None)
-
-
-def _refuse_what_would_change_the_answer(request: Json) -> None:
-    for name in ("mcp_servers", "container"):
-        if request.get(name):
-            raise unsupported(name, "only Anthropic's models have it")
-    for edit in (request.get("context_management") or {}).get("edits") or ():
-        if not edit["type"].startswith("clear_thinking"):
-            raise unsupported("context_management", "only Anthropic's models edit a conversation")
-    if request["messages"] and request["messages"][-1]["role"] == "assistant":
-        raise unsupported("messages: a last assistant turn", "not every model can continue one")
-
-
-def to_chat(request: Json, changes: Changes) -> Json:
-    _refuse_what_would_change_the_answer(request)
     output = request.get("output_config") or {}
     changes.dropped_others(request, _TRANSLATED)
     changes.dropped_others(output, ("format", "effort"), "output_config.")
     translated = {
         "stop": request.get("stop_sequences"),
         "user": (request.get("metadata") or {}).get("user_id"),
-        "reasoning_effort": _effort(request, changes),
+        "reasoning_effort": effort_asked(request),
         "service_tier": "default" if request.get("service_tier") == "standard_only" else None,
         "tools": _tools(request.get("tools") or [], changes),
     }
@@ -114,7 +95,7 @@ def to_chat(request: Json, changes: Changes) -> Json:
         chat["tool_choice"] = TOOL_CHOICES.get(choice["type"], named)
         if choice.get("disable_parallel_tool_use"):
             chat["parallel_tool_calls"] = False
-    if wanted := output.get("format"):
+    if wanted := output.get("format") or request.get("output_format"):
         schema = {"name": "answer", "schema": wanted["schema"]}
         chat["response_format"] = {"type": "json_schema", "json_schema": schema}
     return chat

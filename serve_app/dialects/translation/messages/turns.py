@@ -4,12 +4,15 @@ import json
 
 import msgspec
 
-from serve_app.core.errors import invalid, unsupported
+from serve_app.core.errors import unsupported
 from serve_app.core.request import Json
 from serve_app.dialects.translation.blocks import Block, Text, Thought, ToolCall
 from serve_app.dialects.translation.messages.thoughts import THINKING_TYPES, read_thought, write_thought
 
 KNOWN_TYPES = ("text", "tool_use", *THINKING_TYPES)
+UNPARSED = "invalid_json"
+# Some models leave raw line breaks inside strings. `int` raises for NaN and Infinity.
+_LENIENT = json.JSONDecoder(strict=False, parse_constant=int)
 
 
 def read_turn(content: list[Json]) -> list[Block]:
@@ -28,15 +31,18 @@ def read_turn(content: list[Json]) -> list[Block]:
     return blocks
 
 
-def _input_of(call: ToolCall) -> Json:
+def parsed_arguments(text: str) -> Json | None:
+    """None unless they are a JSON object."""
     try:
-        # Not strict, since some models leave raw line breaks inside strings.
-        arguments = json.loads(call.text.strip() or "{}", strict=False, parse_constant=int)
-    except ValueError:
-        arguments = None
-    if not isinstance(arguments, dict):
-        raise invalid("tool_calls.function.arguments", "is not a JSON object")
-    return arguments
+        arguments = _LENIENT.decode(text.strip() or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+def input_object(text: str) -> Json:
+    """A past call's arguments may be broken, and must not end its conversation. They go as one string."""
+    return {UNPARSED: text} if (arguments := parsed_arguments(text)) is None else arguments
 
 
 def write_block(block: Block) -> Json:
@@ -45,4 +51,4 @@ def write_block(block: Block) -> Json:
     mark = {"cache_control": block.cache_control} if block.cache_control else {}
     if isinstance(block, Text):
         return {"type": "text", "text": block.text, **mark}
-    return {"type": "tool_use", "id": block.id, "name": block.name, "input": _input_of(block), **mark}
+    return {"type": "tool_use", "id": block.id, "name": block.name, "input": input_object(block.text), **mark}

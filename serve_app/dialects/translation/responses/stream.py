@@ -6,22 +6,37 @@ from msgspec.structs import replace
 
 from serve_app.core.request import Json
 from serve_app.dialects.responses.reply import INPUT_FIELDS
+from serve_app.dialects.responses.stream import INPUT_EVENTS
 from serve_app.dialects.translation.blocks import Block, Envelope, Step, Text, Thought, ToolCall, joined
 from serve_app.dialects.translation.responses import reply, turns
 
-_CALL_EVENTS = {"function_call": "function_call_arguments", "custom_tool_call": "custom_tool_call_input"}
-_CALL_DELTAS = {f"response.{name}.delta" for name in _CALL_EVENTS.values()}
+_CALL_DELTAS = {f"response.{name}.delta" for name in INPUT_EVENTS.values()}
 _TEXT_DELTAS = ("response.output_text.delta", "response.refusal.delta")
 
 
 class Reader:
+    """Items may interleave, and blocks cannot. So one that begins inside another waits for the end."""
+
     def __init__(self) -> None:
         self.envelope: Envelope | None = None
+        self._open: int | None = None
+        self._waiting: dict[int, list[Json]] = {}
         self._item: Json = {}
         self._streaming: str | None = None
         """The kind of delta that the latest item has had."""
 
     def read(self, event: Json) -> list[Step]:
+        if (index := event.get("output_index")) is not None:
+            if index != self._open and (self._waiting or self._open is not None):
+                self._waiting.setdefault(index, []).append(event)
+                return []
+            self._open = None if event["type"] == "response.output_item.done" else index
+        return self._steps(event)
+
+    def flush(self) -> list[Step]:
+        return [step for events in self._waiting.values() for event in events for step in self._steps(event)]
+
+    def _steps(self, event: Json) -> list[Step]:
         kind = event["type"]
         if kind in _TEXT_DELTAS or kind in _CALL_DELTAS:
             begins, self._streaming = kind != self._streaming, kind
@@ -40,13 +55,10 @@ class Reader:
             return [event["item"][field]] if field else [*turns.read_item(event["item"])]
         return []
 
-    def flush(self) -> list[Step]:
-        return []
-
 
 def _delta_name(block: Text | ToolCall) -> str:
     if isinstance(block, ToolCall):
-        return _CALL_EVENTS[turns.call_type(block)]
+        return INPUT_EVENTS[turns.call_type(block)]
     return "refusal" if block.is_refusal else "output_text"
 
 

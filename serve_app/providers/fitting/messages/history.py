@@ -67,6 +67,16 @@ def _with_readable_blocks(turns: list[Json], request: Outgoing) -> list[Json]:
     return fitted
 
 
+def _ending_for_claude(turns: list[Json], request: Outgoing) -> list[Json]:
+    """OpenAI answers after a last assistant turn. Older Claudes continue it, and those that think refuse it."""
+    if request.quirks.thinks and not request.quirks.prefill:
+        request.changes.changed("messages.assistant")
+        return [*turns, {"role": "user", "content": parts_of("Go on.")}]
+    *blocks, last = turns[-1]["content"]
+    last = last | {"text": last["text"].rstrip()} if last["type"] == "text" else last
+    return [*turns[:-1], turns[-1] | {"content": [*blocks, last]}]
+
+
 def fit_history(request: Outgoing) -> None:
     turns = _with_readable_blocks(request.body["messages"], request)
     places = [n for n, turn in enumerate(turns) if turn["role"] == "system"]
@@ -75,4 +85,6 @@ def fit_history(request: Outgoing) -> None:
     if places and (request.quirks.system_turns == "first" or not are_in_place):
         runs = groupby(turns, lambda turn: turn["role"] == "assistant")
         turns = [turn for _, run in runs for turn in _place_instructions(list(run), request)]
+    if request.is_translated and turns[-1]["role"] == "assistant":
+        turns = _ending_for_claude(turns, request)
     request.body["messages"] = turns

@@ -1,13 +1,17 @@
 """Asking Claude to think, or not to, in the way that each model understands."""
 
 from serve_app.core.request import Json
-from serve_app.dialects.base import parts_of, pick
-from serve_app.dialects.translation.messages.efforts import SMALLEST_BUDGET, budget_of, effort_of
+from serve_app.dialects.base import parts_of
+from serve_app.dialects.translation.messages.efforts import (
+    SMALLEST_BUDGET,
+    THINKING_OFF,
+    budget_of,
+    effort_of,
+)
 from serve_app.dialects.translation.messages.thoughts import THINKING_TYPES
 from serve_app.providers.fitting.outgoing import Outgoing
 
 _ON = ("adaptive", "enabled")
-_OFF = ("disabled", "between_tools")
 
 
 def forces_a_call(body: Json) -> bool:
@@ -39,7 +43,7 @@ def _loop_began_without_thought(turns: list[Json]) -> bool:
 def _turn_off(request: Outgoing) -> None:
     switch = request.quirks.thinking_off
     if switch is None:
-        if _type(request) in _OFF:
+        if _type(request) in THINKING_OFF:
             request.drop(["thinking"])
         return
     if "thinking" in switch:
@@ -54,16 +58,17 @@ def _turn_off(request: Outgoing) -> None:
 def _fit_budget(request: Outgoing) -> None:
     body, cap = request.body, request.body["max_tokens"]
     thinking = body["thinking"]
-    if thinking["type"] == "enabled":
-        budget = thinking["budget_tokens"] if thinking["budget_tokens"] < cap else cap * 3 // 4
-    elif _loop_began_without_thought(body["messages"]):
+    is_callers = thinking["type"] == "enabled"
+    budget = thinking["budget_tokens"] if is_callers else budget_of(_effort(request) or "high")
+    if budget >= cap or not is_callers:
+        budget = min(budget, cap * 3 // 4)
+    # The caller's own budget is taken away only once the provider has refused the history.
+    if not (is_callers and request.keeps_reasoning) and _loop_began_without_thought(body["messages"]):
         budget = 0
-    else:
-        budget = min(budget_of(_effort(request) or "high"), cap * 3 // 4)
     if budget < SMALLEST_BUDGET or forces_a_call(body):
         request.drop(["thinking"])
     else:
-        request.change("thinking", {"type": "enabled", "budget_tokens": budget, **pick(thinking, "display")})
+        request.change("thinking", thinking | {"type": "enabled", "budget_tokens": budget})
 
 
 def _keep_edits_that_apply(request: Outgoing) -> None:
@@ -78,14 +83,15 @@ def _keep_edits_that_apply(request: Outgoing) -> None:
 
 def fit_thinking(request: Outgoing) -> None:
     quirks, asked = request.quirks, _type(request)
-    if request.call.stage == "hint" or asked in _OFF:
+    if request.call.stage == "hint" or asked in THINKING_OFF:
         _turn_off(request)
     elif asked in _ON and quirks.thinking_budget:
         _fit_budget(request)
     if _type(request) == "enabled" and "thinking.budget_tokens" in quirks.refused:
-        thinking = request.body["thinking"]
-        request.change("output_config.effort", _effort(request) or effort_of(thinking["budget_tokens"]))
-        request.change("thinking", {"type": "adaptive", **pick(thinking, "display")})
+        thinking = request.body["thinking"] | {"type": "adaptive"}
+        effort = effort_of(thinking.pop("budget_tokens"))
+        request.change("output_config.effort", _effort(request) or effort)
+        request.change("thinking", thinking)
     if quirks.thinking_budget:
         request.drop(["output_config.effort"])
     elif (effort := _effort(request)) in quirks.efforts:
