@@ -51,7 +51,7 @@ class Quirks(BaseModel):
     tools: Literal["supported", "unsupported", "without_thinking", "responses_only"] = "supported"
     forced_tool_choice: bool | Literal["without_thinking"] = True
     custom_tools: bool = True
-    """Whether it takes tools whose input is free text, and through Responses, namespaces."""
+    """Whether it takes tools whose input is free text, `allowed_tools`, and through Responses, namespaces."""
     tool_result_images: bool = True
     """Whether a chat tool message may hold more than text."""
     call_state: Literal["reasoning_content", "thought_signature"] | None = None

@@ -88,6 +88,15 @@ def test_openai_gets_the_items_and_properties_that_a_tool_leaves_out(send, model
     ]
 
 
+@pytest.mark.parametrize("model", ["opus", "groq", "gemini"])
+def test_allowed_tools_are_the_only_ones_offered_where_there_is_no_such_choice(send, model):
+    offered = tools("chat", {"name": "first"}, {"name": "second"})
+    choice = {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": offered[1:]}}
+    sent = send(model, tools=offered, tool_choice=choice).sent
+    assert [tool.get("function", tool)["name"] for tool in sent["tools"]] == ["second"]
+    assert sent["tool_choice"] in ("auto", {"type": "auto"})
+
+
 def test_the_older_name_for_a_messages_schema_is_translated(send):
     schema = {"type": "object", "properties": {"city": {"type": "string"}}}
     reply = send("gpt-4o", "messages", output_format={"type": "json_schema", "schema": schema})

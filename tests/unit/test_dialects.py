@@ -75,7 +75,7 @@ def requests(draw):
 
 
 def translator(source, target):
-    return ReplyTranslator(source, target, {}, Toolbox(Changes(), wraps_custom=False))
+    return ReplyTranslator(source, target, {}, Toolbox(Changes(), only_functions=False))
 
 
 def essence(completion):
@@ -94,7 +94,7 @@ def pieces(text, size):
 
 
 def call_chunk(index, arguments, **opening):
-    function = {"arguments": arguments} | ({"name": opening["name"]} if opening else {})
+    function = {"arguments": arguments} | ({"name": opening["name"]} if "name" in opening else {})
     return new_chunk({"tool_calls": [{"index": index, "id": opening.get("id"), "function": function}]})
 
 
@@ -154,6 +154,12 @@ def test_a_call_with_no_arguments_has_an_empty_object():
     assert edited(restorer(), [ToolCall("a", "f", "")]) == [ToolCall("a", "f", "{}")]
 
 
+def test_a_calls_name_may_follow_its_id():
+    reader = chat_stream.Reader()
+    chunks = [call_chunk(0, "", id="x"), call_chunk(0, "{}", name="f")]
+    assert joined([step for chunk in chunks for step in reader.read(chunk)]) == [ToolCall("x", "f", "{}")]
+
+
 def test_interleaved_calls_become_one_block_after_another():
     reader = chat_stream.Reader()
     chunks = [
@@ -183,7 +189,7 @@ def test_text_ends_where_a_model_would_have_stopped(text, stops, size):
 
 
 def restorer():
-    toolbox = Toolbox(Changes(), wraps_custom=True)
+    toolbox = Toolbox(Changes(), only_functions=True)
     toolbox.plain_request({"messages": [], "tools": [{"type": "custom", "custom": {"name": "run"}}]})
     return CallRestorer(toolbox, [])
 

@@ -48,11 +48,11 @@ def _as_function(custom: Json) -> Json:
 
 
 class Toolbox:
-    """Flattens namespaces into legal names and, if asked, turns custom tools into functions."""
+    """Flattens namespaces into legal names. With `only_functions`, it also does without OpenAI's other extras."""
 
-    def __init__(self, changes: Changes, *, wraps_custom: bool) -> None:
+    def __init__(self, changes: Changes, *, only_functions: bool) -> None:
         self._changes = changes
-        self._wraps_custom = wraps_custom
+        self._only_functions = only_functions
         self.originals: dict[str, Original] = {}
         """By the name that the model sees."""
         self.call_ids: set[str] = set()
@@ -63,6 +63,11 @@ class Toolbox:
             # A tool that is offered again replaces the earlier one.
             plain["tools"] = list(dict(map(self._tool, chat["tools"])).values())
         match chat.get("tool_choice"):
+            case {"allowed_tools": allowed} if self._only_functions:
+                names = {self._plain(tool, {})["function"]["name"] for tool in allowed["tools"]}
+                plain["tools"] = [tool for tool in plain["tools"] if tool["function"]["name"] in names]
+                plain["tool_choice"] = allowed["mode"]
+                self._changes.changed("tool_choice")
             case {"allowed_tools": allowed}:
                 tools = [self._plain(tool, {}) for tool in allowed["tools"]]
                 plain["tool_choice"] = {"type": "allowed_tools", "allowed_tools": allowed | {"tools": tools}}
@@ -76,14 +81,14 @@ class Toolbox:
         named = dict(entry[kind])
         namespace = named.pop("namespace", None)
         name = _legal_name(f"{namespace}__{named['name']}" if namespace else named["name"])
-        if kind == "custom" and self._wraps_custom:
+        if kind == "custom" and self._only_functions:
             rest = {field: value for field, value in entry.items() if field != "custom"}
             return rest | {"type": "function", "function": {"name": name, **as_function}}
         return entry | {kind: named | {"name": name}}
 
     def _tool(self, tool: Json) -> tuple[str, Json]:
         named = tool.get("custom") or tool["function"]
-        is_wrapped = self._wraps_custom and bool(tool.get("custom"))
+        is_wrapped = self._only_functions and bool(tool.get("custom"))
         plain = self._plain(tool, _as_function(named) if is_wrapped else {})
         name = (plain.get("custom") or plain["function"])["name"]
         original = Original(named["name"], named.get("namespace"), is_wrapped)

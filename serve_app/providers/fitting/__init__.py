@@ -107,7 +107,7 @@ def fit(model: Model, call: Call, *, keeps_reasoning: bool = True) -> Fitted:
         request = Outgoing(body, call, quirks, changes, is_translated, keeps_reasoning)
         if call.stage == "hint" and call.is_about_a_plan:  # A plan is prose, whatever the answer must be.
             request.drop([_FORMATS[spoken]])
-        toolbox = Toolbox(changes, wraps_custom=dialect == "messages" or not quirks.custom_tools)
+        toolbox = Toolbox(changes, only_functions=dialect == "messages" or not quirks.custom_tools)
         if is_translated:
             _translate(request, dialect, toolbox)
         request.body["model"] = model.settings.model

@@ -28,6 +28,7 @@ class Reader:
         """The field, or the index of the call, that is being passed on."""
         self._arguments: list[str] = []
         self._begun_calls: set[int] = set()
+        self._unnamed: dict[int, str] = {}
         self._waiting: dict[str | int, list[Step]] = {}
         self._reasoning: dict[str, list[str]] = {}
         self._details: list[Json] = []
@@ -46,6 +47,10 @@ class Reader:
         for fragment in delta.get("tool_calls") or ():
             *opening, call = turns.read_call(fragment)
             assert isinstance(call, ToolCall)
+            if call.id and not (call.name or call.text):  # Some servers send the name after the id.
+                self._unnamed[fragment["index"]] = call.id
+                continue
+            call.id = self._unnamed.pop(fragment["index"], call.id)
             text, call.text = call.text, ""
             steps += self._pass(fragment["index"], [*opening, call], text)
         return [*self._thought(), *steps] if steps else []

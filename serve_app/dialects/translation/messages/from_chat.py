@@ -1,8 +1,5 @@
 """A Chat request, as a Messages request."""
 
-from typing import Any
-
-from serve_app.core.errors import invalid
 from serve_app.core.request import Json
 from serve_app.dialects.base import content_of, parts_of, pick
 from serve_app.dialects.translation import history
@@ -78,35 +75,21 @@ def _tool(tool: Json, changes: Changes) -> Json:
 
 
 def _tools(chat: Json, changes: Changes) -> Json:
-    tools = [_tool(tool, changes) for tool in chat["tools"]]
-    wanted: Any = chat.get("tool_choice") or "auto"
-    match wanted:
-        case {"allowed_tools": {"mode": mode, "tools": allowed}}:
-            names = {tool["function"]["name"] for tool in allowed}
-            tools = [tool for tool in tools if tool["name"] in names]
-            choice: Json = {"type": _TOOL_CHOICE_TYPES[mode]}
-        case {"function": {"name": name}}:
-            choice = {"type": "tool", "name": name}
-        case str(mode):
-            choice = {"type": _TOOL_CHOICE_TYPES[mode]}
-        case _:
-            raise invalid("tool_choice", "names no function")
+    if isinstance(wanted := chat.get("tool_choice") or "auto", str):
+        choice: Json = {"type": _TOOL_CHOICE_TYPES[wanted]}
+    else:
+        choice = {"type": "tool", "name": wanted["function"]["name"]}
     if chat.get("parallel_tool_calls") is False and choice["type"] != "none":
         choice["disable_parallel_tool_use"] = True
-    return {"tools": tools, "tool_choice": choice}
+    return {"tools": [_tool(tool, changes) for tool in chat["tools"]], "tool_choice": choice}
 
 
-def _thinking(chat: Json) -> Json:
-    """Callers that know the model to be Claude send its own `thinking` beside Chat's fields."""
-    effort, own = chat.get("reasoning_effort"), chat.get("thinking")
+def _thinking(effort: str | None, own: Json | None) -> Json | None:
+    """Callers that know the model to be Claude send its `own` setting beside Chat's fields."""
     if effort == "none":
-        return {"thinking": {"type": "disabled"}, "output_config": {}}
-    if own == {"type": "enabled"} or (effort and not own):  # The first is DeepSeek's, and has no budget.
-        own = {"type": "adaptive"}
-    return {
-        "thinking": own,
-        "output_config": {"effort": "low" if effort == "minimal" else effort} if effort else {},
-    }
+        return {"type": "disabled"}
+    is_bare_switch = own == {"type": "enabled"}  # DeepSeek's, which has no budget.
+    return {"type": "adaptive"} if is_bare_switch or (effort and not own) else own
 
 
 def _ask_for_json(request: Json, wanted: Json, changes: Changes) -> None:
@@ -125,7 +108,7 @@ def from_chat(chat: Json, changes: Changes) -> Json:
     changes.dropped_others(chat, _TRANSLATED)
     if chat.get("service_tier") not in _SERVICE_TIERS:
         changes.dropped("service_tier")
-    messages, stop = chat["messages"], chat.get("stop")
+    messages, stop, effort = chat["messages"], chat.get("stop"), chat.get("reasoning_effort")
     leading = history.count_instructions(messages)
     request = pick(chat, *_SHARED) | {
         "max_tokens": chat.get("max_completion_tokens") or chat.get("max_tokens"),
@@ -135,7 +118,10 @@ def from_chat(chat: Json, changes: Changes) -> Json:
         "metadata": chat.get("user") and {"user_id": chat["user"]},
         "service_tier": _SERVICE_TIERS.get(chat.get("service_tier")),
         **(_tools(chat, changes) if chat.get("tools") else {}),
-        **_thinking(chat),
+        "thinking": _thinking(effort, chat.get("thinking")),
+        "output_config": {}
+        if effort in (None, "none")
+        else {"effort": "low" if effort == "minimal" else effort},
     }
     if (wanted := chat.get("response_format") or {}).get("type") in ("json_object", "json_schema"):
         _ask_for_json(request, wanted, changes)

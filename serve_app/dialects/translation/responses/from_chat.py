@@ -76,7 +76,7 @@ def _items(messages: list[Json], changes: Changes) -> Iterator[Json]:
 
 def _tool(tool: Json) -> Json:
     flat = _flatten(tool)
-    if "format" in flat:
+    if flat.get("format"):
         flat["format"] = _flatten(flat["format"])
     # Functions are strict here unless told otherwise, and lax in Chat.
     return {"strict": False, "parameters": None, **flat} if flat["type"] == "function" else flat

@@ -11,7 +11,10 @@ CAP_FIELDS = ("max_completion_tokens", "max_tokens")
 
 
 def needs_plain_tools(body: Json, quirks: Quirks) -> bool:
-    return not quirks.custom_tools and any(tool.get("custom") for tool in body.get("tools") or ())
+    if quirks.custom_tools:
+        return False
+    is_narrowed = isinstance(choice := body.get("tool_choice"), dict) and "allowed_tools" in choice
+    return is_narrowed or any(tool.get("custom") for tool in body.get("tools") or ())
 
 
 def ask_in_words(request: Outgoing) -> None:

@@ -89,8 +89,8 @@ def fit_thinking(request: Outgoing) -> None:
         _fit_budget(request)
     if _type(request) == "enabled" and "thinking.budget_tokens" in quirks.refused:
         thinking = request.body["thinking"] | {"type": "adaptive"}
-        effort = effort_of(thinking.pop("budget_tokens"))
-        request.change("output_config.effort", _effort(request) or effort)
+        budget = thinking.pop("budget_tokens")
+        request.change("output_config.effort", _effort(request) or effort_of(budget))
         request.change("thinking", thinking)
     if quirks.thinking_budget:
         request.drop(["output_config.effort"])
