@@ -26,10 +26,11 @@ applications:
     import_path: serve_app:build
     runtime_env: {env_vars: *fast_path}
     args:
+      # Hidden thinking sends no content, so the strong models need a long timeout.
       models:
         haiku: {api: anthropic, model: claude-haiku-5-5, api_key_env: ANTHROPIC_API_KEY, timeout_s: 120}
-        sonnet: {api: anthropic, model: claude-sonnet-5-6, api_key_env: ANTHROPIC_API_KEY}
-        opus: {api: anthropic, model: claude-opus-5-6, api_key_env: ANTHROPIC_API_KEY}
+        sonnet: {api: anthropic, model: claude-sonnet-5-6, api_key_env: ANTHROPIC_API_KEY, timeout_s: 600}
+        opus: {api: anthropic, model: claude-opus-5-6, api_key_env: ANTHROPIC_API_KEY, timeout_s: 600}
       # A kind for each model that a developer can choose, so that none is moved to a dearer one.
       kinds:
         default: {cheap: haiku, strong: opus}

@@ -26,10 +26,11 @@ applications:
     import_path: serve_app:build
     runtime_env: {env_vars: *fast_path}
     args:
+      # Hidden thinking sends no content, so the strong models need a long timeout.
       models:
         luna: {api: openai_responses, model: gpt-6-luna, api_key_env: OPENAI_API_KEY, timeout_s: 120}
-        terra: {api: openai_responses, model: gpt-5.6-terra, api_key_env: OPENAI_API_KEY}
-        astra: {api: openai_responses, model: gpt-6.3-astra, api_key_env: OPENAI_API_KEY}
+        terra: {api: openai_responses, model: gpt-5.6-terra, api_key_env: OPENAI_API_KEY, timeout_s: 600}
+        astra: {api: openai_responses, model: gpt-6.3-astra, api_key_env: OPENAI_API_KEY, timeout_s: 600}
       # A kind for each model that a developer can choose, so that none is moved to a dearer one.
       kinds:
         default: {cheap: luna, strong: astra}
