@@ -5,10 +5,10 @@ from msgspec.structs import replace
 from serve_app.cascade.conversation import Conversation, caches_history, turns_since
 from serve_app.cascade.drafts import Draft, attempts_of
 from serve_app.cascade.planner import Situation
+from serve_app.core.call import PLAN_REQUEST
 from serve_app.core.request import Request
 from serve_app.core.usage import FEWEST_CACHED_TOKENS, CacheShare, Usage, count_tokens
 from serve_app.providers.endpoints import ranked
-from serve_app.providers.fitting.wording import PLAN_REQUEST
 from serve_app.providers.model import Model
 
 _SURELY_CACHED_TOKENS = 5000

@@ -10,6 +10,10 @@ from serve_app.core.usage import Usage
 
 Stage = Literal["cheap", "sample", "hint", "retry", "strong", "pinned", "judge"]
 Form = Literal["text", "prefill", "plan"]
+PLAN_REQUEST = (
+    "\n\nDo not answer this yet. In at most {words} words of plain text, write a plan from which someone "
+    "less able could write the answer: the approach, the key steps and facts, and what is easy to get wrong."
+)
 
 
 def place_of(model: str, endpoint: str | None) -> str:

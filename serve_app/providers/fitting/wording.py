@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from serve_app.core.call import Call
+from serve_app.core.call import PLAN_REQUEST, Call
 from serve_app.core.request import Json
 from serve_app.dialects.base import parts_of
 
@@ -14,10 +14,6 @@ _HINT = (
 _PLAN = (
     "\n\nHere is a plan for answering this.\n<plan>\n{opening}\n</plan>\n"
     "Follow it, write the answer in full, and do not mention the plan or this note."
-)
-PLAN_REQUEST = (
-    "\n\nDo not answer this yet. In at most {words} words of plain text, write a plan from which someone "
-    "less able could write the answer: the approach, the key steps and facts, and what is easy to get wrong."
 )
 _WORDS_A_TOKEN = 0.6
 """On the low side, so that a plan ends inside its cap."""
