@@ -19,6 +19,7 @@ _SYMBOLS = str.maketrans(
 )
 _SCALE_WORDS = "|".join(name for name in SCALES if len(name) > 2)
 _LATEX = [
+    (r"\\n(?![a-z])", "\n"),  # A line break inside JSON, and not `\neq`.
     (r"\\(?:times|cdot|ast)(?![a-z])", "*"),
     (r"\\div(?![a-z])", "/"),
     (r"\{([,.])\}", r"\1"),
@@ -42,12 +43,13 @@ _NUMBER = re.compile(rf"(\d*\.\d+|\d+)({_SCALE})?", re.IGNORECASE)
 _HAS_OPERATOR = re.compile(r"[\w)%] *[+\-*/^]")
 # Modulo, a product with no sign, or a division by what may be one number in scientific notation.
 _UNCLEAR = re.compile(r"% *[\d(]|[\d)%] *\(|/ *[\d.]+ *\* *10\^")
+_RANGE_AND_ITS_SHARE = re.compile(r"\d+-\d+=[\d.]+%")
 _FRACTION = re.compile(r"[-(]*\d+\)?/\(?\d+\)*")
 _CHANGE_BY_PERCENT = re.compile(r"(.*[^%\s]) *([+-]) *([\d.]+%)")
 _POINT_BETWEEN_THOUSANDS = re.compile(r"(?<=\d)\.(?=\d{3}(?!\d))")
 _GOES_ON = re.compile(r"\S[\w!{]|\d[:,]\d|.\\(?!text|\\|end|quad|n)[a-z]| [√π½⅓⅔¼¾]|.(?:mod|remainder)\b")
 _ENDS_SOMETHING = re.compile(
-    r"(?:\b(?:of|plus|minus|times|by|mod|log|ln|sin|cos|tan)|[x√∛]|\\[a-z]+|[}|!]) ?\Z"
+    r"(?:\b(?:of|plus|minus|times|by|mod|log|ln|sin|cos|tan|[Ss]tep)|[x√∛]|\\[a-z]+|[}|!]) ?\Z"
 )
 _UNIT = re.compile(
     r"(?:hours?|hrs?|min\w*|days?|weeks?|years?|dozen|feet|foot|kg|km|kilo\w+|met\w+s|lit\w+s?|dollars?)\b"
@@ -93,7 +95,7 @@ def _value(side: str) -> float | None:
 def _readings(left: str, right: str, computed: float, after: str) -> Iterator[float]:
     """What the writer may have meant by the left side."""
     yield computed
-    if "%" in left + right:
+    if "%" in left + right or after.startswith("cent"):
         yield computed * 100
     if change := _CHANGE_BY_PERCENT.fullmatch(left):
         yield _value(f"({change[1]}) * (1 {change[2]} {change[3]})") or computed
@@ -103,7 +105,7 @@ def _readings(left: str, right: str, computed: float, after: str) -> Iterator[fl
 
 def _holds_as_written(left: str, right: str, after: str) -> bool | None:
     first = _NUMBER.search(right)
-    if not first or not _HAS_OPERATOR.search(left):
+    if not first or not _HAS_OPERATOR.search(left) or _RANGE_AND_ITS_SHARE.fullmatch(f"{left}={right}"):
         return None
     computed, stated = _value(left), _value(right)
     if computed is None or stated is None:

@@ -232,6 +232,8 @@ async def test_a_kinds_own_hedges_replace_the_known_ones():
         (r"\left(2^{3} + 1\right) \times \$2 &= \boxed{#}", "18", "17"),
         ("1,00,000 * 2 = #", "2,00,000", "3,00,000"),
         ("45 + 75 = # hours", "2", "3"),
+        ("2 * 0.75 = # cents", "150", "140"),
+        (r'{"work": "First:\n2 + 2 = #\nDone"}', "4", "5"),
     ],
 )
 async def test_arithmetic_reads_latex_scales_and_percentages(equation, right, wrong):
@@ -242,7 +244,7 @@ async def test_arithmetic_reads_latex_scales_and_percentages(equation, right, wr
 @pytest.mark.parametrize(
     "text",
     [r"\sqrt{16} + 1 = 5", r"2\frac{1}{2} + 1 = 3.5", r"7 + 8 = 3 \pmod{12}", "3 * 2 = 3!", r"\log 10 + 1 = 2",
-     r"2 \pm 1 + 1 = 4", "2k + 1 = 12", "7 + 8 = 3 mod 12"],
+     r"2 \pm 1 + 1 = 4", "2k + 1 = 12", "7 + 8 = 3 mod 12", "Ages 18-24 = 35%", "Step 1 - 3 + 5 = 8"],
 )  # fmt: skip
 async def test_arithmetic_leaves_alone_what_it_cannot_read(text):
     assert await reason("arithmetic", text) is None
