@@ -8,7 +8,7 @@ from typer import secho
 
 from serve_app.cli.judged_pairs import show_missing_verdicts
 from serve_app.cli.terminal import Result, listed, show_table, with_progress
-from serve_app.reports.wording import dollars, loss, percent, proving
+from serve_app.reports.wording import dollars, loss, percent, proving, tried_hint
 
 if TYPE_CHECKING:
     from serve_app.config.settings import Settings
@@ -45,6 +45,8 @@ def show_online(result: Result) -> None:
         secho(f"After {change['after']:,}, {change['state']}: {change['reason']}.")
     if result["state"] == "proving":
         secho(f"It is still proving at the end; {proving(result)}.")
+    for hint in result["hints_tried"]:
+        secho(f"{tried_hint(hint)}.")
     stretches = {"all": result, "the last third": result["last_third"]}
     show_table(
         ["", "Cost", "Strong alone", "Share", "Loss"],

@@ -15,7 +15,18 @@ from serve_app.cli.terminal import Result, listed, show_table
 from serve_app.core.errors import UserError
 from serve_app.core.origin import TAG_NAME
 from serve_app.core.receipt import usd
-from serve_app.reports.wording import dollars, feedback, loss, percent, proving, rate, savings, seconds, when
+from serve_app.reports.wording import (
+    dollars,
+    feedback,
+    loss,
+    percent,
+    proving,
+    rate,
+    savings,
+    seconds,
+    tried_hint,
+    when,
+)
 
 _CHANGES_SHOWN = 4
 _ROWS_SHOWN = 30
@@ -130,6 +141,8 @@ def _show_quality(kind: Result) -> None:
         secho(f"  {kind['state']}: {kind['reason']}", fg="green" if kind["state"] == "live" else "yellow")
     if kind["state"] == "proving":
         secho(f"  {proving(kind)}")
+    for hint in kind["hints_tried"]:
+        secho(f"  {tried_hint(hint)}")
     if kind["is_unmeasured"]:
         secho("  loss: unknown, since the judge fails its controls or gives no verdicts", fg="yellow")
     elif kind["loss"]:

@@ -252,7 +252,8 @@ class Loop:
     def _start_afresh(self, reason: str) -> None:
         self._move("proving", reason)
         standing = self.standing
-        standing.trials, standing.spend, standing.hope = [Trial(self._kind.rule)], Spend(), 1
+        standing.trials = [Trial(self._kind.rule, since=standing.examples)]
+        standing.spend, standing.hope = Spend(), 1
         standing.is_at_full_pace, standing.hints = True, {}
         standing.fit_after = standing.examples + FIRST_FIT
 

@@ -168,6 +168,7 @@ class OnlineReplay:
             "state": standing.state,
             "reason": standing.reason,
             **outlook.still_to_prove(standing),
+            "hints_tried": outlook.hints_tried(standing),
             "live_after": next((change["after"] for change in changes if change["state"] == "live"), None),
             "changes": changes,
         }

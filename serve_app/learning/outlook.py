@@ -2,9 +2,12 @@
 
 import math
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from msgspec.structs import asdict
 
 from serve_app.core.loss import Loss, margin_needed
+from serve_app.core.rule import hint_in
 from serve_app.core.standing import Standing, Trial
 from serve_app.learning.controls import is_trusted
 
@@ -104,6 +107,20 @@ def still_to_prove(standing: Standing) -> dict[str, float | None]:
     spend = standing.spend
     price_usd = needed * (spend.cheap_usd + spend.judge_usd) / spend.examples if spend.examples else None
     return {"comparisons_needed": math.ceil(needed), "comparisons_usd": price_usd}
+
+
+def hints_tried(standing: Standing) -> list[dict[str, Any]]:
+    """As reports show them. The loss is that of the hinted answers that passed the gates."""
+    return [
+        {
+            **asdict(hint_in(seat)),
+            "tried": record.tried,
+            "rescue_rate": record.rescued.count / record.tried,
+            "loss": record.rescued.summary(),
+            "is_served": bool(standing.live and standing.live.rule.hint == hint_in(seat)),
+        }
+        for seat, record in standing.hints.items()
+    ]
 
 
 def _calls_each(standing: Standing, audit_share: float) -> float:

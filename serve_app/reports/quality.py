@@ -37,6 +37,7 @@ def quality_of(connection: sql.Connection, kind: str, policy: Policy | None) -> 
         **dict.fromkeys((*unknown, "comparisons_needed", "comparisons_usd")),
         "max_loss": policy and policy.settings.max_loss,
         "is_unmeasured": False,
+        "hints_tried": [],
         "changes": _changes(connection, kind),
     }
     if policy is None or not policy.is_watched:
@@ -47,6 +48,7 @@ def quality_of(connection: sql.Connection, kind: str, policy: Policy | None) -> 
         "loss": loss.summary(),
         "is_unmeasured": standing.is_unmeasured,
         "compared_share": standing.share,
+        "hints_tried": outlook.hints_tried(standing),
     }
     if (is_within := loss.is_surely_within(standing.max_loss)) or loss.is_surely_over(standing.max_loss):
         found["is_within_limit"] = is_within

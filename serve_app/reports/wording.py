@@ -54,6 +54,13 @@ def proving(kind: dict[str, Any]) -> str:
     return f"it expects to need {needed:,} more comparisons{price}"
 
 
+def tried_hint(hint: dict[str, Any]) -> str:
+    name = f"{hint['share']:.0%} {hint['form']} hints{' (served)' * hint['is_served']}"
+    return (
+        f"{name}: {hint['rescue_rate']:.0%} of {hint['tried']:,} passed the gates; loss {loss(hint['loss'])}"
+    )
+
+
 def feedback(sides: dict[str, dict[str, int]]) -> str:
     return "; ".join(
         f"{side}: {f['good']:,} good and {f['bad']:,} bad, of {f['answers']:,}" for side, f in sides.items()

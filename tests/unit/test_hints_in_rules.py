@@ -148,6 +148,12 @@ def test_mode_auto_buys_hints_only_where_they_pay_and_do_no_harm(tmp_path, rescu
     found = ask("replay", pairs, "--config", write_config(tmp_path), "--online")
     assert (found["state"], found["loss"]["mean"], "shepherded" in found["outcomes"]) == ("live", 0, buys)
     assert (found["last_third"]["cost_ratio"] < 0.45) == buys
+    [tried] = [hint for hint in found["hints_tried"] if (hint["form"], hint["share"]) == (form, 0.2)]
+    assert (tried["rescue_rate"], tried["loss"]["mean"], tried["is_served"]) == (
+        pytest.approx(rescues + harms, abs=0.2),
+        pytest.approx(harms, abs=0.2),
+        buys,
+    )
 
 
 def tune(folder, pairs, **kinds):
@@ -191,6 +197,7 @@ def test_over_http_a_kind_proves_a_hint_serves_it_and_audits_it(labelled, tmp_pa
 
     with in_process(args, tmp_path) as gateway:
         eventually(lambda: outcomes(0)["shepherded"], 90)
+        assert report(gateway)["hints_tried"][0]["is_served"]
         eventually(lambda: outcomes(1)["large"] == 20, 90)
     kind = report(gateway)
     assert any("passed its limit" in change["reason"] for change in kind["changes"])
