@@ -7,6 +7,7 @@ derives from the provider's, so every Router has it and nothing needs storing.
 import base64
 import os
 import re
+import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -103,6 +104,8 @@ class Sealer:
 class StoredIds:
     def __init__(self, models: Mapping[str, Model], fallback_secret: str) -> None:
         """`fallback_secret` stands in for the key of a provider that takes none."""
+        # With nothing secret that Routers share, an id that works on only one beats one that anybody can open.
+        fallback_secret = fallback_secret or secrets.token_hex()
         names: dict[bytes, list[str]] = {}
         for model in (endpoint for whole in models.values() for endpoint in whole.endpoints):
             secret = os.environ.get(model.settings.key_variable or "", "").strip() or fallback_secret
