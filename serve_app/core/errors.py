@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 log = logging.getLogger("ray.serve")
 """Serve writes this logger to each replica's own file."""
+PROMPT_TOO_LONG = "context_length_exceeded"
+"""OpenAI's code, which every provider's refusal of that kind is given."""
 
 
 class ApiError(Exception):

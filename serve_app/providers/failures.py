@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from serve_app.core.call import Failure
+from serve_app.core.errors import PROMPT_TOO_LONG
 
 # The gate that each failed generation counts against.
 FAILED_GENERATIONS = {
@@ -22,6 +23,10 @@ _SAYS_OUT_OF_MONEY = re.compile(r"Your credit balance|You have reached your .*(u
 _SAYS_BAD_REASONING = re.compile(
     r"thinking.? block|thinking\.signature|thinking.{0,99}cannot be modified|redacted_thinking"
     r"|invalid .?signature.? in|thought.signature|encrypted.content|required .?reasoning.? item",
+    re.IGNORECASE,
+)
+_SAYS_TOO_LONG = re.compile(
+    r"(prompt|input) is too long|maximum context length|exceeds the (maximum number of tokens|context window)",
     re.IGNORECASE,
 )
 _CALLERS_STATUSES = (400, 413, 422)
@@ -126,6 +131,7 @@ def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:
         return Failure("unavailable", 502, "provider_auth", "The provider refused the gateway's credentials.")
     if status in _CALLERS_STATUSES:
         param = error["param"] if isinstance(error.get("param"), str) else None
+        code = PROMPT_TOO_LONG if _SAYS_TOO_LONG.search(message) else code
         return Failure("caller", status, code, message, param, billed=billed)
     return Failure(
         "unavailable",

@@ -281,7 +281,7 @@ def test_a_converse_call_without_arguments_has_an_empty_object(clouds, stream):
     [
         (429, "ThrottlingException", "Too many requests", 429),
         (400, "ServiceQuotaExceededException", "Over the quota", 429),
-        (400, "ValidationException", "Input is too long for requested model.", 400),
+        (400, "ValidationException", "A text block is blank.", 400),
         (400, "ValidationException", "The provided model identifier is invalid.", 502),
         (424, "ModelErrorException", "The model failed", 502),
     ],

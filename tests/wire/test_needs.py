@@ -263,3 +263,19 @@ def test_anthropics_sdk_lists_the_models_without_the_patterns(ask):
     client = anthropic.Anthropic(base_url=ask.url, api_key=KEY)
     names = {model.display_name for model in client.models.list()}
     assert ("claude-haiku-1" in names, "claude-*" in names) == (True, False)
+
+
+def test_a_prompt_that_is_too_long_is_said_so_in_the_callers_own_terms(ask, provider):
+    gpts = Fail(400, {"message": "Your input exceeds the context window.", "code": "context_length_exceeded"})
+    reply = message(ask, provider.script(strong=gpts), "gpt")
+    assert reply.error["message"] == "prompt is too long: Your input exceeds the context window."
+    claudes = Fail(
+        400, {"message": "prompt is too long: 9 tokens > 8 maximum", "type": "invalid_request_error"}
+    )
+    assert (
+        respond(ask, provider.script(strong=claudes), model="claude", store=False).error["code"]
+        == gpts.error["code"]
+    )
+    assert (
+        message(ask, provider.script(strong=claudes), "claude").error["message"] == claudes.error["message"]
+    )

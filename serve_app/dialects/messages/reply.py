@@ -3,7 +3,7 @@
 import msgspec
 
 from gates.base import Answer, ToolCall
-from serve_app.core.errors import ApiError
+from serve_app.core.errors import PROMPT_TOO_LONG, ApiError
 from serve_app.core.request import Json
 
 UNKNOWN_REASON = "unknown"
@@ -20,6 +20,7 @@ _FINISH_REASONS = {
     "refusal": "content_filter",
     "schema_enforcement_failed": "error",
 }
+_TOO_LONG = "prompt is too long"
 _ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",
@@ -74,4 +75,7 @@ def with_answers(message: Json, answers: tuple[Answer, ...]) -> Json:
 def error_body(error: ApiError) -> Json:
     general = "api_error" if error.status >= 500 else "invalid_request_error"
     kind = _ERROR_TYPES.get(error.status, general)
-    return {"type": "error", "error": {"type": kind, "message": error.message}}
+    # Claude Code tells a full context by these words, so another vendor's refusal gets them too.
+    is_unsaid = error.code == PROMPT_TOO_LONG and _TOO_LONG not in error.message.lower()
+    message = f"{_TOO_LONG}: {error.message}" if is_unsaid else error.message
+    return {"type": "error", "error": {"type": kind, "message": message}}
