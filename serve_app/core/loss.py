@@ -7,9 +7,11 @@ multiply their wealth by 20 is at most one in 20, however often we look.
 
 import math
 from collections.abc import Iterable
+from operator import add
 from typing import Any, Self
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 _STAKES = (0.9, 0.6, 0.4, 0.25, 0.15, 0.08, 0.04, 0.02)
 _SURE = math.log(20)
@@ -52,7 +54,7 @@ class Loss(Struct, frozen=True, omit_defaults=True):
         return cls(*map(listed.count, (1, 0, -1, None)))
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
+        return type(self)(*map(add, astuple(self), astuple(other)))
 
     def plus(self, loss: int | None, *, is_repeat: bool = False) -> Self:
         return self + type(self)(*map(int, (loss == 1, loss == 0, loss == -1, loss is None, is_repeat)))
@@ -83,7 +85,8 @@ class Loss(Struct, frozen=True, omit_defaults=True):
         return best + math.log(sum(math.exp(gain - best) for gain in gains) / len(gains))
 
     def is_surely_within(self, limit: float) -> bool:
-        return limit >= 1 or self._log_wealth(limit) >= _SURE
+        # No stake wins where the mean itself is over the limit, and that is far quicker to see.
+        return limit >= 1 or (self.excess < limit * self.count and self._log_wealth(limit) >= _SURE)
 
     def is_surely_over(self, limit: float) -> bool:
         return self._mirrored().is_surely_within(-limit)

@@ -1,8 +1,10 @@
 """What is known of a kind's quality, and what follows from it. Stored: add fields only with defaults."""
 
+from operator import add
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from serve_app.core.call import HintChoice
 from serve_app.core.catching_up import CatchingUp, TurnCosts
@@ -53,6 +55,18 @@ class Example(Struct, omit_defaults=True, kw_only=True):
         for opinion in self.opinions.values():
             opinion.loss = None
 
+    def loss_under(self, rule: Rule) -> int | None:
+        served = rule.follow(self.opinions).served
+        return self.opinions[served].loss if served else 0
+
+    def showing(self, rule: Rule) -> "Showing":
+        """How the rule would have fared on this request."""
+        served, asked, _ = rule.follow(self.opinions)
+        loss = Loss().plus(self.opinions[served].loss if served else 0, is_repeat=self.is_repeat)
+        asking_usd = sum(self.opinions[seat].cost_usd for seat in asked if seat in self.opinions)
+        cost_usd = asking_usd + (0 if served else self.strong_usd)
+        return Showing(loss, cost_usd, self.strong_usd, self.catching_up(is_served=bool(served)))
+
     def catching_up(self, *, is_served: bool) -> CatchingUp:
         return self.turn.catching_up(is_served=is_served) if self.turn else CatchingUp()
 
@@ -71,7 +85,7 @@ class Showing(Struct, frozen=True, omit_defaults=True):
     catching_up: CatchingUp = CatchingUp()
 
     def __add__(self, other: "Showing") -> "Showing":
-        return Showing(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
+        return Showing(*map(add, astuple(self), astuple(other)))
 
     @property
     def share_saved(self) -> float:

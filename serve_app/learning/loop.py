@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from serve_app.config.kinds import KindSettings
 from serve_app.core.loss import Loss
-from serve_app.core.rule import Rule, Ruling, is_hinted, seat_of
+from serve_app.core.rule import is_hinted, seat_of
 from serve_app.core.standing import Example, Fit, HintRecord, Showing, Spend, Standing, State, Trial
 from serve_app.learning import controls, outlook
 from serve_app.learning.outlook import FIRST_FIT, LEAST_TESTED, WORTH_SAVING
@@ -40,21 +40,6 @@ def first_standing(kind: KindSettings, reason: str = "nothing has been measured 
         fit_after=FIRST_FIT,
         share=kind.audit_share if is_trusted else 1,
     )
-
-
-def _follow(rule: Rule, example: Example) -> tuple[Ruling, int | None]:
-    """What the rule would have done with this example, and the loss of that."""
-    ruling = rule.follow(example.opinions)
-    return ruling, example.opinions[ruling.served].loss if ruling.served else 0
-
-
-def _showing(trial: Trial, example: Example) -> Showing:
-    opinions = example.opinions
-    (served, asked, _), lost = _follow(trial.rule, example)
-    loss = Loss().plus(lost, is_repeat=example.is_repeat)
-    asking_usd = sum(opinions[seat].cost_usd for seat in asked if seat in opinions)
-    cost_usd = asking_usd + (0 if served else example.strong_usd)
-    return Showing(loss, cost_usd, example.strong_usd, example.catching_up(is_served=bool(served)))
 
 
 def _is_proven(loss: Loss, max_loss: float) -> bool:
@@ -147,7 +132,7 @@ class Loop:
             return 0
         if (live := self.standing.live) and example.is_shadow:
             # It began before this rule went live, so it trusted the gates alone.
-            return _follow(live.rule, example)[1]
+            return example.loss_under(live.rule)
         return example.loss
 
     def _set_pace(self) -> None:
@@ -191,7 +176,7 @@ class Loop:
     def _watch_auto(self, example: Example, loss: int | None) -> None:
         standing = self.standing
         if standing.live:
-            standing.lately += _showing(standing.live, example)
+            standing.lately += example.showing(standing.live.rule)
             if self._rings_the_alarm(1 if loss is None else loss):
                 return self._start_afresh(self._why_stepping_back())
             if (audits := standing.lately.loss.count) >= FIRST_FIT:
@@ -227,7 +212,7 @@ class Loop:
         for trial in standing.trials:
             # An example that was begun before a rule's trial may lack its hint, or the verdict on its answer.
             if example.as_of > trial.since or not (trial.rule.hint or example.is_partial):
-                trial.tested += _showing(trial, example)
+                trial.tested += example.showing(trial.rule)
         standing.trials = [trial for trial in standing.trials if self._could_pass(trial)]
         proven = (trial for trial in standing.trials if _is_proven(trial.tested.loss, standing.max_loss))
         if (best := max(proven, key=self._saving, default=None)) and self._saving(
