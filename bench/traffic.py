@@ -82,16 +82,19 @@ class Traffic:
 
     def records(self, count: int, start: float, end: float) -> Iterator[Record]:
         """Busier by day than by night."""
-        moments = [start + (end - start) * (number + 0.5) / count for number in range(count)]
-        kinds, weights = list(self.jobs), list(accumulate(job.weight for job in self.jobs.values()))
-        for moment in moments:
-            swing_s = 0.1 * DAY_S * math.sin(2 * math.pi * moment / DAY_S) * (end - start > DAY_S)
-            at = min(max(moment + swing_s, start), end)
-            yield from self._request(self._random.choices(kinds, cum_weights=weights)[0], at)
+        random, kinds = self._random, list(self.jobs)
+        moments: list[float] = []
+        while len(moments) < count:
+            at = random.uniform(start, end)
+            if random.random() < 0.65 - 0.35 * math.cos(2 * math.pi * at / DAY_S):
+                moments.append(at)
+        weights = list(accumulate(job.weight for job in self.jobs.values()))
+        for at in sorted(moments):
+            yield from self._request(random.choices(kinds, cum_weights=weights)[0], at)
 
     def fill(self, store: Store, count: int, start: float, end: float) -> None:
         records = self.records(count, start, end)
-        while batch := list(islice(records, count // 200 + 20)):
+        while batch := list(islice(records, max(count // 200, 100))):
             store.add(batch)
             with store.writing() as connection:
                 connection.execute(tables.examples.delete())  # The loops here have counted them.

@@ -2,37 +2,32 @@
 
 import json
 import tempfile
-from pathlib import Path
-from random import Random
 
 import httpx
 from matplotlib import pyplot
 
 from bench.gateway import ROOT, eventually, serving, shipped_config
-from bench.traffic import KINDS, SHADOWED, made_up_records
-from serve_app.config.serve_file import DEPLOYMENTS, load
-from serve_app.dashboard.page import render_page
-from serve_app.ledger.shipper import flushed
+from serve_app.config.serve_file import DEPLOYMENTS
 from tests.long.test_cluster import TIMELINE
-from tests.support.browser import chromium_page
+from tests.support.browser import charts_on, chromium_page, sign_in
 from tests.support.client import Client
 from tests.support.jaeger import jaeger_holding
-from tests.support.pairs import write_config
 from tests.support.provider import Provider, Say
+from tests.support.scenes import scene
 
 DOCS = ROOT / "docs"
 
 
 def dashboard():
-    kinds = {name: {"mode": "shadow" if name == SHADOWED else "cascade"} for name in KINDS}
-    kinds["proofs"]["gates"], kinds["extraction"]["gates"] = ["arithmetic"], ["grounded"]
-    with tempfile.TemporaryDirectory() as folder, chromium_page() as page:
-        settings = load(write_config(Path(folder), kinds))
-        with flushed(settings.ledger) as store:
-            store.add(list(made_up_records(40_000, 20, Random(0))))
-            page.set_content(render_page(settings, store, 30, None, served=True))
-        top = {"x": 0, "y": 0, "width": 1200, "height": page.locator("#keys").bounding_box()["y"]}
-        page.screenshot(path=DOCS / "dashboard.png", full_page=True, clip=top)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        scene(folder, requests=240_000, last_hour=600) as gateway,
+        chromium_page() as page,
+    ):
+        page.set_viewport_size({"width": 1440, "height": 1120})
+        sign_in(page, gateway.url)
+        charts_on(page)
+        page.screenshot(path=DOCS / "dashboard.png")
 
 
 def trace():

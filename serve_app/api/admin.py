@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import Executor
 from functools import partial
+from typing import TypeVar
 
 from starlette.requests import Request
 
@@ -14,6 +16,23 @@ from serve_app.core.errors import ApiError, UserError, invalid
 from serve_app.core.request import Json
 from serve_app.ledger.keys.managing import CHANGES_PER_PAGE, KeyManager
 from serve_app.ledger.store import Store, explained
+
+Result = TypeVar("Result")
+
+
+async def in_ledger(store: Store, work: Callable[[], Result], threads: Executor | None = None) -> Result:
+    """Does work that waits for the database, off the event loop."""
+
+    def opened() -> Result:
+        with explained():
+            store.open()
+            return work()
+
+    try:
+        return await asyncio.get_running_loop().run_in_executor(threads, opened)
+    except UserError:
+        message = "The ledger's database cannot be reached."
+        raise ApiError(503, "ledger_unavailable", message, retry_after_s=5) from None
 
 
 class Admin:
@@ -31,20 +50,8 @@ class Admin:
             raise ApiError(405, "method_not_allowed", f"This route takes only {' or '.join(methods)}.")
         return caller
 
-    async def _in_ledger(self, work: Callable[[], Json]) -> Json:
-        def opened() -> Json:
-            with explained():
-                self._store.open()
-                return work()
-
-        try:
-            return await asyncio.to_thread(opened)
-        except UserError:
-            message = "The ledger's database cannot be reached."
-            raise ApiError(503, "ledger_unavailable", message, retry_after_s=5) from None
-
     async def _change(self, caller: Key, responder: Responder, change: Callable[[str], Json]) -> None:
-        result = await self._in_ledger(partial(change, f"key:{caller.name}"))
+        result = await in_ledger(self._store, partial(change, f"key:{caller.name}"))
         await self._keys.made.refresh()  # This Router, at least, is up to date by the reply.
         await responder.json(result)
 
@@ -62,7 +69,7 @@ class Admin:
         if (revoked := http.query_params.get("revoked", "false")) not in ("true", "false"):
             raise invalid("revoked", "must be `true` or `false`")
         listing = partial(self._manager.listing, with_revoked=revoked == "true")
-        await responder.json(await self._in_ledger(lambda: {"keys": listing()}))
+        await responder.json(await in_ledger(self._store, lambda: {"keys": listing()}))
 
     async def key(self, http: Request, responder: Responder) -> None:
         caller, name = self._caller(http, responder, "PATCH", "DELETE"), http.path_params["name"]
@@ -82,4 +89,4 @@ class Admin:
             found = self._manager.history(http.query_params.get("name"), int(before) if before else None)
             return {"changes": found, "has_more": len(found) == CHANGES_PER_PAGE}
 
-        await responder.json(await self._in_ledger(page))
+        await responder.json(await in_ledger(self._store, page))

@@ -15,12 +15,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from serve_app.api import dashboard
 from serve_app.api.accounts import Accounts
 from serve_app.api.admin import Admin
 from serve_app.api.admission import Admission, Slot
 from serve_app.api.completions import Completions
 from serve_app.api.counting import count_tokens
+from serve_app.api.dashboard import Cluster, Dashboard, lead_to_dashboard
 from serve_app.api.feedback import take_feedback
 from serve_app.api.keys import Key, Keys
 from serve_app.api.origins import read_origin
@@ -109,7 +109,8 @@ class Gateway:
         self._reply_room = ReplyRoom(settings.limits.body_mb_in_flight * 2**20)
         self._started_at = int(time.time())
 
-    def app(self) -> ASGIApp:
+    def app(self, cluster: Cluster) -> ASGIApp:
+        dashboard = Dashboard(self._settings, self.routes, self._keys, self._accounts.ledger, cluster)
         admin = Admin(self._settings, self._keys, self.admission, self._accounts.ledger.store)
         routes: list[tuple[str | None, str, Dialect, Handler]] = [
             *(("POST", f"/v1{d.path}", d, partial(self._complete, d)) for d in (CHAT, RESPONSES, MESSAGES)),
@@ -122,7 +123,9 @@ class Gateway:
             ("POST", "/v1/feedback", CHAT, self._feedback),
             ("GET", "/v1/models", CHAT, self._models),
             ("GET", "/v1/models/{name:path}", CHAT, self._models),
-            ("GET", "/dashboard", CHAT, self._dashboard),
+            ("GET", "/", CHAT, lead_to_dashboard),
+            (None, "/dashboard", CHAT, dashboard.serve),
+            (None, "/dashboard/{rest:path}", CHAT, dashboard.serve),
             (None, "/admin/keys", CHAT, admin.keys),
             (None, "/admin/keys/{name:path}", CHAT, admin.key),
             (None, "/admin/key-changes", CHAT, admin.key_changes),
@@ -156,6 +159,7 @@ class Gateway:
         while True:
             await asyncio.sleep(1)
             self._accounts.metrics.flush(time.monotonic() - self._accounts.ledger.synced_at)
+            self._accounts.metrics.show_switch(self.routes.policies, self.routes.switched_off)
             for kind, standing in self._keeper.standings.items():
                 self._accounts.metrics.show_standing(kind, standing)
 
@@ -230,9 +234,6 @@ class Gateway:
         else:
             data = list(map(described, self.routes.names(key)))
             await responder.json({"object": "list", "data": data, "has_more": False})
-
-    async def _dashboard(self, http: Request, responder: Responder) -> None:
-        await dashboard.serve(http, responder, self._keys, self._settings, self._accounts.ledger.store)
 
     @contextmanager
     def _root_span(self, http: Request, responder: Responder, route: str) -> Iterator[trace.Span]:

@@ -32,7 +32,7 @@ class Key(NamedTuple):
 
 def _presented(headers: Mapping[str, str], *, browser: bool) -> list[str]:
     scheme, _, credentials = headers.get("authorization", "").partition(" ")
-    # Browsers resend a password by themselves, so only the read-only page takes one.
+    # Browsers resend a password by themselves, so it is good only for reading the dashboard.
     if browser and scheme.lower() == "basic":
         try:
             return [base64.b64decode(credentials).partition(b":")[2].decode(errors="replace")]
@@ -74,12 +74,12 @@ class Keys:
         """Whether callers can be told apart, and so can crowd each other out."""
         return len(self._settings.keys) + self._settings.allow_anonymous + self.made.live > 1
 
-    def _find(self, secret: str) -> Key | ApiError | None:
-        """The error is for a key that is known, and may not be used."""
-        key = self._in_config.get(presented := digest(secret))
+    def _find(self, presented: str, *, looks_made: bool = False) -> Key | ApiError | None:
+        """By its digest. The error is for a key that is known, and may not be used."""
+        key = self._in_config.get(presented)
         if key is None:
             if (change := self.made.by_digest.get(presented)) is None:
-                if secret.startswith(SECRET_PREFIX) and not self.made.is_loaded:
+                if looks_made and not self.made.is_loaded:
                     message = "The key cannot be checked until the ledger's database is back."
                     return ApiError(503, "ledger_unavailable", message, retry_after_s=1)
                 return None
@@ -91,10 +91,15 @@ class Keys:
                 return _refused("has settings that this release does not know")
         return _refused("has expired") if key.settings.has_expired(time.time()) else key
 
+    def with_digest(self, presented: str) -> Key | None:
+        """If it may be used now."""
+        return found if isinstance(found := self._find(presented), Key) else None
+
     def _caller(self, secrets: list[str]) -> Key | None:
         refusal = None
         for secret in secrets:
-            if isinstance(found := self._find(secret), Key):
+            found = self._find(digest(secret), looks_made=secret.startswith(SECRET_PREFIX))
+            if isinstance(found, Key):
                 return found
             refusal = refusal or found
         if refusal:

@@ -110,5 +110,10 @@ def kind_in(settings: Settings, kind: str) -> KindSettings:
     return settings.kinds[kind]
 
 
+def policies_of(settings: Settings) -> dict[str, Policy]:
+    models = models_of(settings)
+    return {kind: Policy(kind, own, models) for kind, own in settings.kinds.items()}
+
+
 def policy_of(settings: Settings, kind: str) -> Policy:
     return Policy(kind, kind_in(settings, kind), models_of(settings))

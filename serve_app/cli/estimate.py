@@ -55,7 +55,7 @@ def estimate(
     show_left_out(log.left_out)
     result = estimating.estimate(scenario, shapes)
     if chart:
-        from serve_app.dashboard.charts import monthly_costs
+        from serve_app.dashboard.pictures import monthly_costs
 
         chart.write_bytes(monthly_costs(result["monthly_usd"]))
     show(result, as_json, _show)

@@ -1,57 +1,20 @@
-"""Flipping the Router's `force_strong`, in a running Serve cluster or in a RayService."""
+"""Flipping the kill switch in a RayService, and in the cluster that serves for it."""
 
 import json
 import subprocess
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import yaml
 
-from serve_app.config.serve_file import application_in
 from serve_app.core.errors import UserError
-from serve_app.deployments.serve_api import ask_serve
+from serve_app.deployments.kill_switch import edit, turning
 
-Change = Callable[[set[str], set[str]], set[str]]
-"""From the kinds that are forced, and all kinds, to those that shall be."""
-
-
-def turning(kinds: list[str], *, on: bool) -> Change:
-    def change(forced: set[str], known: set[str]) -> set[str]:
-        if unknown := set(kinds) - known - {"*"}:
-            raise UserError(f"`{min(unknown)}` is not a kind; the gateway has {', '.join(sorted(known))}")
-        if on:
-            return forced | set(kinds)
-        return set() if "*" in kinds else (known if "*" in forced else forced) - set(kinds)
-
-    return change
+_FORCED, _NOTHING = "Forced to the strong model: ", "nothing"
 
 
 def describe(forced: list[str]) -> str:
-    return f"Forced to the strong model: {', '.join(forced) or 'nothing'}"
-
-
-def _edit(config: Any, change: Change) -> list[str]:
-    application = application_in(config)
-    deployments = application.setdefault("deployments", [])
-    if not any(deployment["name"] == "Router" for deployment in deployments):
-        deployments.append({"name": "Router"})
-    router = next(deployment for deployment in deployments if deployment["name"] == "Router")
-    before = set((router.get("user_config") or {}).get("force_strong", ()))
-    forced = sorted(change(before, set(application["args"]["kinds"])))
-    router["user_config"] = {"force_strong": forced}
-    return forced
-
-
-def flip_in_serve(address: str, change: Change) -> list[str]:
-    """Sends the running config back with that one change, so that nothing restarts."""
-    running = ask_serve(address, "GET").json()
-    kept = ("proxy_location", "http_options", "target_capacity")
-    config = {name: running[name] for name in kept if running.get(name)}
-    deployed = (application["deployed_app_config"] for application in running["applications"].values())
-    config["applications"] = list(filter(None, deployed))
-    forced = _edit(config, change)
-    ask_serve(address, "PUT", config)
-    return forced
+    return _FORCED + (", ".join(forced) or _NOTHING)
 
 
 def _kubectl(*arguments: str) -> str:
@@ -75,6 +38,20 @@ def _flip_in_head_pod(cluster: str, namespace: str, kinds: list[str], *, on: boo
     return _kubectl("exec", heads[0], "--namespace", namespace, "--", *command).strip()
 
 
+def _forced_now(cluster: str | None, namespace: str) -> set[str]:
+    """What the dashboard has forced is in no RayService, and the operator would undo it along with our change."""
+    with suppress(UserError):
+        said = _flip_in_head_pod(cluster, namespace, [], on=True) if cluster else ""
+        if _FORCED in said:
+            return set(said.rpartition(_FORCED)[2].split(", ")) - {_NOTHING}
+    return set()
+
+
+def _cluster(service: Any, role: str) -> str | None:
+    name: str | None = service.get("status", {}).get(f"{role}ServiceStatus", {}).get("rayClusterName")
+    return name
+
+
 def flip_in_kubernetes(name: str, namespace: str, kinds: list[str], *, on: bool) -> str:
     """Changes the RayService, for clusters to come, and then the cluster that serves. Says what came of it.
 
@@ -83,16 +60,16 @@ def flip_in_kubernetes(name: str, namespace: str, kinds: list[str], *, on: bool)
     target = ("rayservice", name, "--namespace", namespace)
     service = json.loads(_kubectl("get", *target, "--output", "json"))
     config = yaml.safe_load(service["spec"]["serveConfigV2"])
-    forced = _edit(config, turning(kinds, on=on))
+    change, already = turning(kinds, on=on), _forced_now(_cluster(service, "active"), namespace)
+    forced = edit(config, lambda forced, known: change(forced | (already & {*known, "*"}), known))
+    if not kinds:
+        return describe(forced)
     patch = {
         "metadata": {"resourceVersion": service["metadata"]["resourceVersion"]},
         "spec": {"serveConfigV2": yaml.safe_dump(config, sort_keys=False)},
     }
     patched = _kubectl("patch", *target, "--type", "merge", "--patch", json.dumps(patch), "--output", "json")
-    status = json.loads(patched).get("status", {})
-    active, pending = (
-        status.get(f"{s}ServiceStatus", {}).get("rayClusterName") for s in ("active", "pending")
-    )
+    active, pending = (_cluster(json.loads(patched), role) for role in ("active", "pending"))
     if not active:
         return f"{describe(forced)}\nNo cluster serves yet; the first will start that way."
     try:

@@ -61,7 +61,7 @@ def replay(
             playback = Playback(settings, kind)
             result = asyncio.run(replaying.replay(playback, pairs, judged.numbered("Replaying"), on_row))
     if chart and result["curve"]:
-        from serve_app.dashboard.charts import cost_against_quality
+        from serve_app.dashboard.pictures import cost_against_quality
 
         chart.write_bytes(cost_against_quality(result))
     show(result | judged.figures, as_json, show_online if online else _show)

@@ -41,7 +41,9 @@ def report(
     as_csv: Annotated[
         bool, Option("--csv", help="Print only the groups, as CSV; by key unless --by says.")
     ] = False,
-    html: Annotated[Path | None, Option(help="Also write the dashboard's page to this file.")] = None,
+    html: Annotated[
+        Path | None, Option(help="Also write the dashboard's main pages to this one file.")
+    ] = None,
 ) -> None:
     """Spend, savings, outcomes and latency, from the ledger."""
     import msgspec
@@ -62,9 +64,9 @@ def report(
     settings = load(config)
     with shipper.flushed(settings.ledger) as store:
         if html:
-            from serve_app.dashboard.page import render_page
+            from serve_app.dashboard.file import render_file
 
-            html.write_text(render_page(settings, store, days, request, served=False), encoding="utf-8")
+            html.write_text(render_file(settings, store, days, request), encoding="utf-8")
         if request is None:
             found = build_report(settings, store, days, by or ("key" if as_csv else None))
             if as_csv:

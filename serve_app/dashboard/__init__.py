@@ -1,1 +1,1 @@
-"""The report as a web page, and charts."""
+"""The dashboard: a module and a template for each page. `api/dashboard` serves them."""

@@ -1,87 +1,109 @@
-"""Charts, as SVG that needs no script and no network."""
+"""What each chart shows. static/charts.js draws it, in the colours that static/theme.css gives each name."""
 
-from typing import Any
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any, Literal, get_args
 
-import pygal
-from pygal.style import Style
+from serve_app.core.loss import Loss
+from serve_app.core.receipt import Outcome
+from serve_app.ledger.totals import DAY_S, HOUR_S, MINUTE_S, SPEND
+from serve_app.reports.calls import calls_by_place
+from serve_app.reports.figures import cascade_of, money
+from serve_app.reports.spenders import Spender
+from serve_app.reports.sums import Steps, Sums
 
-from serve_app.reports.wording import dollars
+Chart = dict[str, Any]
+Shape = Literal["bar", "line", "dashed", "floor", "band"]
+"""Bars are stacked. A band reaches down to the floor before it."""
 
-_GREY, _GREEN, _PURPLE, _AMBER, _BLUE = "#8a94a3", "#14866d", "#7c5cd6", "#d9822b", "#2f6fde"
-_LABELS = 7
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+_STEP_NAMES = {MINUTE_S: "minute", HOUR_S: "hour", DAY_S: "day"}
 
-
-def _options(*colors: str, **options: Any) -> dict[str, Any]:
-    sizes = dict.fromkeys(
-        ("label_font_size", "major_label_font_size", "legend_font_size", "title_font_size"), 13
-    )
-    style = Style(
-        background="white",
-        plot_background="white",
-        font_family="system-ui, sans-serif",
-        foreground="#4a5463",
-        foreground_subtle="#c9cfd8",
-        guide_stroke_color="#e3e7ec",
-        major_guide_stroke_color="#e3e7ec",
-        opacity=1,
-        colors=colors,
-        **sizes,
-    )
-    shared = {"style": style, "js": [], "width": 1100, "height": 300, "legend_at_bottom": True}
-    return shared | {"legend_at_bottom_columns": 5, "truncate_label": -1, "truncate_legend": -1} | options
+_interval = lru_cache(maxsize=4096)(Loss.interval)
 
 
-def spend_over_time(periods: list[dict[str, Any]]) -> bytes:
-    options = _options(_GREY, _GREEN, _PURPLE, _AMBER, value_formatter=dollars, max_scale=6)
-    chart = pygal.Line(
-        include_x_axis=True,
-        dots_size=2.5,
-        show_minor_x_labels=False,
-        stroke_style={"width": 2},
-        margin_right=60,
-        **options,
-    )
-    chart.x_labels = [period["start"] for period in periods]
-    chart.x_labels_major = chart.x_labels[:: -(-len(periods) // _LABELS)]
-    series = {
-        "All strong": "baseline_usd",
-        "Spent": "cost_usd",
-        "of which shadow": "shadow_usd",
-        "of which audit": "audit_usd",
+def _series(name: str, colour: str, shape: Shape, values: Iterable[float | None]) -> dict[str, Any]:
+    """None is a gap."""
+    return {"name": name, "colour": colour, "shape": shape, "values": list(values)}
+
+
+def _chart(steps: Steps, unit: Literal["usd", "count", "share"], *series: dict[str, Any]) -> Chart:
+    starts = [datetime.fromtimestamp(start, UTC) for start in steps.starts]
+    is_daily = steps.step_s >= DAY_S
+    return {
+        "unit": unit,
+        "step": _STEP_NAMES.get(steps.step_s, f"{steps.step_s // DAY_S} days"),
+        "labels": [f"{at:%b} {at.day}" if is_daily else f"{at:%H:%M}" for at in starts],
+        "titles": [
+            f"{at:%a, %b} {at.day}{f', {at:%Y}' if is_daily else f', {at:%H:%M} UTC'}" for at in starts
+        ],
+        "series": series,
+        "is_empty": unit != "share" and not any(any(each["values"]) for each in series),
     }
-    for title, name in series.items():
-        chart.add(title, [period[name] for period in periods])
-    svg: bytes = chart.render()
-    return svg
 
 
-def monthly_costs(monthly_usd: dict[str, float]) -> bytes:
-    chart = pygal.Bar(
-        show_legend=False,
-        title="Cost a month",
-        **_options(_GREEN, value_formatter=dollars, width=700, height=400),
+def spend(steps: Steps, sums: list[Sums]) -> Chart:
+    each = [money(of_step[SPEND]) for of_step in sums]
+    return _chart(
+        steps,
+        "usd",
+        _series("Answers", "accent", "bar", (m["served_usd"] for m in each)),
+        _series("Checking quality", "checking", "bar", (m["cost_usd"] - m["served_usd"] for m in each)),
+        _series("Strong model alone", "baseline", "dashed", (m["baseline_usd"] for m in each)),
     )
-    chart.x_labels = [name.replace("_", " ") for name in monthly_usd]
-    chart.add("", list(monthly_usd.values()))
-    svg: bytes = chart.render()
-    return svg
 
 
-def cost_against_quality(replayed: dict[str, Any]) -> bytes:
-    options = _options(_GREY, _GREEN, _BLUE, _AMBER, _PURPLE, width=900, height=520)
-    chart = pygal.XY(
-        x_title="Cost",
-        y_title="Accuracy",
-        x_value_formatter=dollars,
-        value_formatter="{:.0%}".format,
-        **options,
+def spender(steps: Steps, days: list[Spender]) -> Chart:
+    return _chart(
+        steps,
+        "usd",
+        _series("Spent", "accent", "bar", (day.cost_usd for day in days)),
+        _series("Strong model alone", "baseline", "dashed", (day.baseline_usd for day in days)),
     )
-    chart.add("Any threshold", [(p["cost_usd"], p["accuracy"]) for p in replayed["curve"]], show_dots=False)
-    points = {
-        "This policy": replayed,
-        **{name.title(): replayed[name] for name in ("cheap", "strong", "oracle")},
+
+
+def outcomes(steps: Steps, sums: list[Sums]) -> Chart:
+    series = (
+        _series(name, name, "bar", (of_step["outcome"].get(name, 0) for of_step in sums)) for name in OUTCOMES
+    )
+    return _chart(steps, "count", *(each for each in series if any(each["values"])))
+
+
+def escalations(steps: Steps, sums: list[Sums], break_even: float | None) -> Chart:
+    rates = ((cascade_of(of_step)["escalation"] or {}).get("rate") for of_step in sums)
+    series = [_series("Escalated", "large", "line", rates)]
+    if break_even is not None:
+        series.append(_series("Break-even", "failed", "dashed", [max(break_even, 0)] * len(sums)))
+    return _chart(steps, "share", *series) | {"range": [0, 1]}
+
+
+def loss(steps: Steps, losses: list[Loss | None], max_loss: float) -> Chart:
+    known = [each if each and each.count else None for each in losses]
+    means = [each.mean if each else None for each in known]
+    intervals = [_interval(each) if each else (None, None) for each in known]
+    chart = _chart(
+        steps,
+        "share",
+        _series("Loss", "accent", "line", means),
+        _series("At least", "accent", "floor", (ends[0] for ends in intervals)),
+        _series("At most", "accent", "band", (ends[1] for ends in intervals)),
+        _series("Limit", "failed", "dashed", [max_loss] * len(known)),
+    )
+    # The first few comparisons leave a band so wide that it would flatten everything else.
+    drawn = [mean for mean in means if mean is not None]
+    return chart | {
+        "range": [max(min([-max_loss / 2, *drawn]), -1), min(max([2 * max_loss, *drawn]) * 1.2, 1)]
     }
-    for title, point in points.items():
-        chart.add(title, [(point["cost_usd"], point["accuracy"])], dots_size=6)
-    svg: bytes = chart.render()
-    return svg
+
+
+def outages(steps: Steps, sums: list[Sums], places: list[str]) -> Chart:
+    each = [calls_by_place(of_step) for of_step in sums]
+    colours = ("failed", "degraded", "large", "shepherded", "cached")
+    series = (
+        _series(
+            place, colour, "line", (c.failed / c.total if (c := calls.get(place)) else None for calls in each)
+        )
+        for place, colour in zip(places, colours, strict=False)
+    )
+    return _chart(steps, "share", *series)

@@ -1,5 +1,6 @@
 """Building the application. A config's `deployments` section overrides the options here."""
 
+import secrets
 import sys
 from typing import Any
 
@@ -63,6 +64,7 @@ def build_graph(args: dict[str, Any]) -> serve.Application:
     router = _deployment(Router, target_jobs=1000, place=place, user_config={"force_strong": []})
     return router.bind(
         settings,
+        secrets.token_bytes(32),  # Seals the dashboard's sessions, until the next deploy.
         _deployment(Bucketer, target_jobs=1).bind(settings),
         _deployment(CheapModel, target_jobs=500).bind(cheap),
         _deployment(GateEvaluator, target_jobs=2).bind(settings),

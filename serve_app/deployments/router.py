@@ -8,6 +8,7 @@ from ray.serve.handle import DeploymentHandle
 from ray.util import metrics as ray_metrics
 from starlette.types import ASGIApp
 
+from serve_app.api.dashboard import Cluster
 from serve_app.api.gateway import Gateway
 from serve_app.cascade.stages import Stages
 from serve_app.config.serve_file import forced_kinds
@@ -17,6 +18,7 @@ from serve_app.deployments.garbage import collect_less_often
 from serve_app.deployments.scaling import JOBS, LoadMeter
 from serve_app.deployments.stage_client import StageClient
 from serve_app.deployments.sweep import sweep_other_nodes
+from serve_app.deployments.switch_task import flip_in_a_task
 from serve_app.telemetry.metrics import Metrics
 from serve_app.telemetry.tracing import finish_exporting, tracer_provider
 
@@ -27,8 +29,9 @@ _LONGEST_GAP_S = 0.01
 
 @serve.ingress()
 class Router:
-    async def __init__(self, settings: Settings, *stages: DeploymentHandle[Any]) -> None:  # type: ignore[misc]
+    async def __init__(self, settings: Settings, session_key: bytes, *stages: DeploymentHandle[Any]) -> None:  # type: ignore[misc]
         self._settings = settings
+        self._cluster = Cluster(session_key, partial(flip_in_a_task, serve.get_replica_context().app_name))
         self._traces = tracer_provider("Router")
         self._load = LoadMeter()
         metrics = Metrics(ray_metrics.Counter, ray_metrics.Gauge, ray_metrics.Histogram)
@@ -51,7 +54,7 @@ class Router:
         sweep_other_nodes(settings.ledger)
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
-        return self._gateway.app()
+        return self._gateway.app(self._cluster)
 
     def _gap_s(self) -> float:
         """The time between shared calls: none for a lone request, and a little for a crowd."""

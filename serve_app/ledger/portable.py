@@ -29,6 +29,18 @@ def add_up(connection: sql.Connection, table: sql.Table, sums: Mapping[Any, Sequ
     )
 
 
+def contains(dialect: str, column: sql.Column[str], text: str) -> sql.ColumnElement[bool]:
+    """Letter for letter, where SQLite's LIKE would ignore case."""
+    return (sql.func.instr if dialect == "sqlite" else sql.func.strpos)(column, text) > 0
+
+
+def json_text(dialect: str, column: sql.Column[str], *path: str) -> sql.ColumnElement[str]:
+    """A value in a column of JSON text."""
+    document = sql.type_coerce(column, sql.JSON) if dialect == "sqlite" else sql.cast(column, sql.JSON)
+    value: sql.ColumnElement[str] = document[path].as_string()
+    return value
+
+
 def clock(connection: sql.Connection) -> float:
     """The database's time, on which Routers agree however their own clocks differ."""
     if connection.dialect.name == "sqlite":

@@ -2,14 +2,17 @@
 
 from typing import Any
 
+import msgspec
 import sqlalchemy as sql
 
 from serve_app.cascade.policy import Policy
+from serve_app.core.loss import Loss
 from serve_app.learning import outlook
 from serve_app.learning.loop import first_standing
 from serve_app.ledger import tables
 from serve_app.ledger.feedback import Feedback
 from serve_app.ledger.standings import Place, StandingRow
+from serve_app.reports.sums import Steps
 
 _CHANGES_SHOWN = 50
 
@@ -58,6 +61,24 @@ def quality_of(connection: sql.Connection, kind: str, policy: Policy | None) -> 
         saving = outlook.saving_of(standing, standing.live, policy.settings.audit_share)
         found |= {"audited_loss": standing.measured.summary(), "expected_saving": saving}
     return found
+
+
+def loss_by_step(connection: sql.Connection, policy: Policy, steps: Steps) -> list[Loss | None]:
+    """As the gateway knew it at the end of each step. None until these models and gates were first measured."""
+    table = tables.loss_history
+    c, here, since = table.c, Place(policy.kind, policy.terms).within(table), steps.starts.start
+    last_of_each = (
+        sql.select(sql.func.max(c.start)).where(here, c.start >= since).group_by(steps.start_of(c.start))
+    )
+    within = (
+        sql.select(c.start, c.loss).where(here, c.start.in_(last_of_each.correlate(None))).order_by(c.start)
+    )
+    by_step = {(start - since) // steps.step_s: loss for start, loss in connection.execute(within)}
+    latest = connection.scalar(
+        sql.select(c.loss).where(here, c.start < since).order_by(c.start.desc()).limit(1)
+    )
+    stored = [latest := by_step.get(step, latest) for step in range(len(steps.starts))]
+    return [msgspec.json.decode(loss, type=Loss) if loss else None for loss in stored]
 
 
 def side_by_side(sides: dict[str, Feedback] | None) -> dict[str, dict[str, int]] | None:

@@ -1,6 +1,5 @@
-"""Reading the ledger for people."""
+"""Reading the ledger's rows for people."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,47 +8,6 @@ import sqlalchemy as sql
 
 from serve_app.ledger import tables
 from serve_app.ledger.store import Store
-from serve_app.ledger.totals import KEY_REQUESTS, KEY_SPEND, SPEND
-
-Sums = dict[str, dict[str, float]]
-"""Amounts by measure and label."""
-
-
-def _measures(connection: sql.Connection) -> Iterator[str]:
-    """Hops along the index from each to the next, where `DISTINCT` would read every key's rows."""
-    column, measure = tables.totals.c.measure, ""
-    while (
-        measure := connection.scalar(sql.select(column).where(column > measure).order_by(column).limit(1))
-        or ""
-    ):
-        yield measure
-
-
-def sums_by_kind(connection: sql.Connection, since: float) -> dict[str, Sums]:
-    c = tables.totals.c
-    groups = (c.kind, c.measure, c.label)
-    query = sql.select(*groups, sql.func.sum(c.value)).group_by(*groups)
-    measures = set(_measures(connection)) - {KEY_SPEND, KEY_REQUESTS}
-    query = query.where(c.start >= since, c.measure.in_(measures))
-    sums: dict[str, Sums] = defaultdict(lambda: defaultdict(dict))
-    for kind, measure, label, value in connection.execute(query):
-        sums[kind][measure][label] = value
-    return sums
-
-
-def sums_by_key(connection: sql.Connection, measure: str, since: float) -> dict[str, float]:
-    """Over all kinds, which an index gives without sorting, however many keys there are."""
-    c = tables.totals.c
-    query = sql.select(c.label, sql.func.sum(c.value)).where(c.measure == measure, c.start >= since)
-    return dict(connection.execute(query.group_by(c.label)).all())
-
-
-def spend_by_hour(store: Store, since: float) -> list[tuple[int, str, float]]:
-    c = tables.totals.c
-    query = sql.select(c.start, c.label, sql.func.sum(c.value)).group_by(c.start, c.label)
-    with store.engine.connect() as connection:
-        rows = connection.execute(query.where(c.measure == SPEND, c.start >= since).order_by(c.start))
-        return [(start, label, value) for start, label, value in rows]
 
 
 def _rows(store: Store, query: sql.Select[Any]) -> list[dict[str, Any]]:

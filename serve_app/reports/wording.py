@@ -1,6 +1,7 @@
 """How figures are written, on the page and in the terminal alike."""
 
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -70,6 +71,17 @@ def feedback(sides: dict[str, dict[str, int]]) -> str:
 def savings(figures: dict[str, Any]) -> str:
     cache = f"{dollars(figures['cache_saved_usd'])} by the cache (hits: {figures['cache_hits']:,})"
     return f"{dollars(figures['cascade_saved_usd'])} by the cascade, {cache}"
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    """The first few, and how many more."""
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else list(names)
+    return " and ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
+
+
+def moment(at: float) -> str:
+    time = datetime.fromtimestamp(at, UTC)
+    return f"{time:%b} {time.day}, {time:%H:%M}"
 
 
 def when(at: float) -> str:

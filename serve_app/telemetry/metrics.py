@@ -1,7 +1,7 @@
 """Prometheus metrics. Every label has a bounded set of values."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from serve_app.core.standing import STATES, Standing
@@ -48,6 +48,7 @@ class Metrics:
         )
         self._ledger_lag = gauge("hintgate_ledger_lag_seconds", "Time since the spool was last shipped.")
         self._state = gauge("hintgate_kind_state", "1 for the state that a kind is in.", ("kind", "state"))
+        self._switch = gauge("hintgate_kill_switch", "1 while it is on for a kind.", ("kind",))
         self._quality = {
             name: gauge(f"hintgate_{name}", words, ("kind",)) for name, words in _QUALITY.items()
         }
@@ -89,6 +90,10 @@ class Metrics:
         values = (int(standing.is_unmeasured), *standing.loss.interval(), standing.max_loss)
         for instrument, value in zip(self._quality.values(), values, strict=True):
             instrument.set(value, {"kind": kind})
+
+    def show_switch(self, kinds: Iterable[str], switched_off: frozenset[str]) -> None:
+        for kind in kinds:
+            self._switch.set(int(kind in switched_off), {"kind": kind})
 
     def flush(self, ledger_lag_s: float) -> None:
         self._ledger_lag.set(ledger_lag_s)

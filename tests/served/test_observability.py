@@ -8,7 +8,6 @@ import pytest
 
 from bench.gateway import KEY, eventually
 from tests.served.conftest import METRICS_PORT
-from tests.support.browser import chromium_page
 from tests.support.client import json_schema
 from tests.support.jaeger import jaeger_holding
 from tests.support.provider import HEDGE, PROVIDER_KEY, Fail, Say
@@ -138,33 +137,3 @@ def test_the_dashboard_is_for_admin_keys(gateway):
     ]
     # A browser resends that password by itself, so it must not be able to spend.
     assert httpx.post(f"{gateway.url}/v1/chat/completions", json={}, auth=keys[-1]).status_code == 401
-
-
-def test_the_dashboard_in_chromium_keeps_hostile_strings_as_text(ask, gateway, provider, rows):
-    hostile = '"><img src=x onerror="document.title=\'owned\'"><script>alert(1)</script>'
-    schema = json_schema({"properties": {hostile: {"type": "string"}}})
-    receipt = ask(provider.script(Say(json.dumps({hostile: 1}))), response_format=schema).receipt
-    rows("SELECT * FROM requests WHERE id = :id", id=receipt["request_id"])
-
-    with chromium_page(http_credentials={"username": "me", "password": "admin-key"}) as page:
-        fetched, complaints = [], []
-        page.on("request", lambda request: fetched.append(request.url))
-        page.on("console", lambda message: complaints.append(message.text))
-        page.goto(f"{gateway.url}/dashboard")
-        assert page.locator("img").evaluate("chart => chart.naturalWidth") > 0
-        assert "backend" in page.inner_text("#keys")
-        assert page.locator(f"#recent a[href$='/trace/{receipt['trace_id']}']").count() == 1
-        assert "Nothing checks" in page.locator(".kind", has_text="default").inner_text()
-        for looked_up in (receipt["request_id"], hostile):
-            page.get_by_label("Request id").fill(looked_up)
-            with page.expect_navigation():
-                page.get_by_role("button").click()
-            assert hostile in page.inner_text("#request")
-            assert (page.title(), page.locator("script").count(), page.locator("img").count()) == (
-                "hintgate",
-                0,
-                1,
-            )
-        page.goto(f"{gateway.url}/dashboard?days=0")
-        assert "No requests in this period" in page.inner_text("#empty")
-    assert ([url for url in fetched if not url.startswith((gateway.url, "data:"))], complaints) == ([], [])

@@ -1,6 +1,7 @@
 """The gateway's HTTP side and all four stages in one thread, for tests that need the wire and not Ray."""
 
 import asyncio
+import secrets
 import threading
 from contextlib import contextmanager
 from functools import partial
@@ -10,14 +11,19 @@ import uvicorn
 from opentelemetry.sdk.trace import TracerProvider
 
 from bench.gateway import eventually, free_port
+from serve_app.api.dashboard import Cluster
 from serve_app.api.gateway import Gateway
 from serve_app.cascade.policy import models_of
 from serve_app.cascade.stages import LocalBucketer, LocalGates, Stages
-from serve_app.config.serve_file import parse_settings
+from serve_app.config.serve_file import forced_kinds, parse_settings
+from serve_app.deployments.kill_switch import turning
 from serve_app.learning.rule_fitting import fit_rule
 from serve_app.providers.client import ModelClient
 from serve_app.telemetry.metrics import Metrics
 from tests.support.client import Client
+
+SESSION_KEY = secrets.token_bytes(32)
+"""Gateways in one process stand for the Routers of one cluster."""
 
 
 async def _serve(settings, server):
@@ -35,7 +41,12 @@ async def _serve(settings, server):
         settings, stages, tracer, Metrics(Mock(), Mock(), Mock()), partial(asyncio.to_thread, fit_rule)
     )
     await gateway.start()
-    server.config.app = gateway.app()
+
+    async def flip_switch(kinds, on):
+        forced = turning(kinds, on=on)(set(gateway.routes.switched_off), set(settings.kinds))
+        gateway.routes.switched_off = forced_kinds({"force_strong": list(forced)}, settings)
+
+    server.config.app = gateway.app(Cluster(SESSION_KEY, flip_switch))
     await server.serve()
     await gateway.close()
     for client in clients.values():

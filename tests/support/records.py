@@ -4,7 +4,9 @@ from serve_app.core.receipt import Attempt, Receipt
 from serve_app.core.standing import Example
 from serve_app.core.usage import Usage
 from serve_app.ledger.records import RequestRecord, SideRun
-from serve_app.reports.queries import sums_by_kind
+from serve_app.ledger.totals import DAY_S
+from serve_app.reports.periods import Period
+from serve_app.reports.sums import measures_by_kind, sums_by_kind
 
 CHEAP = Attempt("cheap", "cheap", 0.001, Usage(100, 20), 0.1)
 REFUSED = Attempt("cheap", "cheap", 0.001, Usage(100, 20), 0.1, gate="schema", reason="breaks `type`: at #/a")
@@ -36,4 +38,4 @@ def shadowed(number, *attempts, kind, under=("f", "t"), loss=0):
 
 def sums_of(store, kind="default"):
     with store.reading() as connection:
-        return sums_by_kind(connection, 0)[kind]
+        return sums_by_kind(connection, Period(DAY_S, None), measures_by_kind(connection))[kind]

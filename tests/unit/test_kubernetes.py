@@ -235,3 +235,10 @@ def test_a_real_api_server_accepts_the_manifests_and_the_kill_switch(kubectl, tm
     ran = force("*", "--off", check=True, env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert ran.stdout == "exec pod/old-head --namespace hintgate -- hintgate force-strong --off -- *\n"
     assert deployed() == (cluster, {"force_strong": []})
+
+    # What the dashboard has forced is known only to the cluster, and must outlive the next change.
+    stand_in.write_text(
+        stand_in.read_text().replace('echo "$@"', "echo 'Forced to the strong model: *, gone'")
+    )
+    force("default", check=True, env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert deployed() == (cluster, {"force_strong": ["*", "default"]})

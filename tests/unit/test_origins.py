@@ -20,7 +20,7 @@ from serve_app.cli import commands
 from serve_app.core.errors import ApiError, UserError
 from serve_app.core.origin import Origin
 from serve_app.ledger.totals import DAY_S
-from serve_app.reports import queries
+from serve_app.reports import queries, sums
 from serve_app.reports.groups import write_csv
 from serve_app.reports.report import build_report
 from tests.support.in_process import in_process
@@ -133,8 +133,10 @@ def test_groups_are_what_one_would_count_and_outlive_the_rows(store):
 
 def test_a_request_that_ships_during_a_report_is_in_none_of_its_figures(store, monkeypatch):
     store.add([served(1)])
-    sums_by_key = queries.sums_by_key
-    monkeypatch.setattr(queries, "sums_by_key", lambda *given: store.add([served(2)]) or sums_by_key(*given))
+    sums_by_kind = sums.sums_by_kind
+    monkeypatch.setattr(
+        sums, "sums_by_kind", lambda *given: (sums_by_kind(*given), store.add([served(2)]))[0]
+    )
     report = build_report(SETTINGS, store, None, "key")
     assert (report["requests"], [group["requests"] for group in report["groups"].values()]) == (1, [1])
 

@@ -21,7 +21,7 @@ from serve_app.core.errors import UserError
 from serve_app.core.receipt import Receipt
 from serve_app.core.rule import Rule
 from serve_app.core.standing import STATES, Spend, Standing, Trial
-from serve_app.dashboard.page import render_page
+from serve_app.dashboard.file import render_file
 from serve_app.dialects.chat import CHAT
 from serve_app.ledger.records import RequestRecord
 from serve_app.ledger.store import Store
@@ -219,7 +219,7 @@ def test_hits_are_counted_apart_and_are_no_evidence(gateway, provider, rows, cap
         saved_usd = figures["cache_saved_usd"] + figures["cascade_saved_usd"]
         assert saved_usd == pytest.approx(figures["baseline_usd"] - figures["cost_usd"])
     _show(report)
-    page = render_page(gateway.settings, store, None, hits[0]["request_id"], served=False)
+    page = render_file(gateway.settings, store, None, hits[0]["request_id"])
     store.engine.dispose()
     assert all("$0.000880 by the cache (hits: 2)" in text for text in (capsys.readouterr().out, page))
 

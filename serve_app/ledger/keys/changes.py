@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Collection
 from typing import Any, Literal
 
 import msgspec
@@ -16,6 +17,8 @@ SECRET_PREFIX = "hgk_"
 Action = Literal["created", "changed", "rotated", "revoked"]
 
 _log = tables.key_changes
+_later = _log.alias()
+IS_LATEST = ~sql.exists().where(_later.c.name == _log.c.name, _later.c.number > _log.c.number)
 
 
 def digest(secret: str) -> str:
@@ -54,9 +57,11 @@ def _read(connection: sql.Connection, query: sql.Select[*tuple[Any, ...]]) -> li
 
 def latest_of_each(connection: sql.Connection, after: int = 0) -> list[Change]:
     """The latest change of each key that has one past the number `after`, oldest first."""
-    later = _log.alias()
-    is_outdated = sql.exists().where(later.c.name == _log.c.name, later.c.number > _log.c.number)
-    return _read(connection, _log.select().where(_log.c.number > after, ~is_outdated).order_by(_log.c.number))
+    return _read(connection, _log.select().where(_log.c.number > after, IS_LATEST).order_by(_log.c.number))
+
+
+def latest_of(connection: sql.Connection, names: Collection[str]) -> list[Change]:
+    return _read(connection, _log.select().where(_log.c.name.in_(names), IS_LATEST))
 
 
 def budgets_by_name(connection: sql.Connection) -> dict[str, dict[str, Any] | None]:

@@ -6,7 +6,7 @@ Every method waits for the database, raises ApiError for a bad request, and neve
 import os
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
@@ -141,6 +141,13 @@ class KeyManager:
             ]
         in_config = (self._described(name, "config", key) for name, key in self._settings.keys.items())
         return sorted([*in_config, *map(self._made_key, made)], key=lambda key: key["name"])
+
+    def described(self, names: Collection[str]) -> dict[str, Json]:
+        """As `listing` has them. A name that the config and the ledger share is the config's."""
+        with self._store.engine.connect() as connection:
+            made = {key.name: self._made_key(key) for key in changes.latest_of(connection, names)}
+        keys = self._settings.keys
+        return made | {name: self._described(name, "config", keys[name]) for name in names if name in keys}
 
     def history(self, name: str | None = None, before: int | None = None) -> list[Json]:
         """A page of changes, newest first. The next page is the one `before` this one's last `number`."""

@@ -1,0 +1,1 @@
+"""A module for each page. Its `page` reads what the template of the same name shows."""
