@@ -69,6 +69,8 @@ def main_args(provider):
         "dying": model("cheap-5", price=CHEAP_PRICE, timeout_s=0.2),
         "spread": args["models"]["strong"]
         | {"endpoints": [{"name": at, "base_url": f"{provider.url}/{at}/v1"} for at in ("east", "west")]},
+        "absent": model("cheap-7", price=CHEAP_PRICE, retries=0, fallback=["strong"])
+        | {"base_url": f"http://127.0.0.1:{free_port()}/v1"},
         "vectors": model("text-embedding-3-small", server="openai"),
         "impatient": model("cheap-impatient", price=CHEAP_PRICE, timeout_s=3),
         "caching": model("cheap-6", price={"input": 1, "output": 0, "cache_read": 0.1}),
