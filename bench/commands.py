@@ -15,8 +15,7 @@ from statistics import median
 import yaml
 
 from bench import large_ledger
-from bench.company import company_args
-from bench.gateway import BIN, shipped_config
+from bench.gateway import BIN
 from bench.traffic import Traffic, callers
 from gates.reading.features import features
 from serve_app.cascade.difficulty import excerpt, score, shipped_weights
@@ -25,7 +24,7 @@ from serve_app.config.settings import LedgerSettings, Settings
 from serve_app.dialects.chat import CHAT
 from serve_app.dialects.reading import read_request
 from serve_app.learning.grading import answer_of
-from serve_app.ledger.records import Record
+from serve_app.ledger.records import Record, RequestRecord
 from serve_app.ledger.shipper import flushed, ship
 from serve_app.ledger.spool import Spool
 from serve_app.ledger.totals import HOUR_S
@@ -95,17 +94,22 @@ def _time_ledger(settings: Settings) -> None:
     _time("keys", "list", "--config", "config.yaml", "--json", runs=3)
 
     traffic = Traffic(settings, Random(), callers(Random(), large_ledger.USERS, large_ledger.KEYS))
-    records = list(traffic.records(20_000, time.time() - HOUR_S, time.time()))
+    last_hour = traffic.records(20_000, time.time() - HOUR_S, time.time())
+    records: list[Record] = [record for record in last_hour if isinstance(record, RequestRecord)]
     _time_shipping("tagged and of 10,000 keys", settings.ledger, records)
-    large_ledger.time_requests("an empty ledger", settings, LedgerSettings(url="sqlite:///empty.db"))
-    large_ledger.time_requests("the large ledger", settings, settings.ledger)
+    with large_ledger.served(settings, LedgerSettings(url="sqlite:///empty.db")) as url:
+        large_ledger.time_requests(url, "on an empty ledger")
+    with large_ledger.served(settings, settings.ledger) as url:
+        large_ledger.time_pages(url)
+        large_ledger.time_requests(url, "on the large ledger")
+        for name, pause_s in (("a second apart", 1), ("back to back", 0)):
+            with large_ledger.opening_pages(url, pause_s):
+                large_ledger.time_requests(url, f"while pages open {name}")
 
 
 def main(pairs: Path | None, ledger_url: str) -> None:
     os.environ |= {"OPENAI_API_KEY": "unused", "HINTGATE_KEY": "unused"}
-    config = shipped_config()
-    config["applications"][0]["args"] |= {**company_args(), "aliases": {}, "ledger": {"url": ledger_url}}
-    Path("config.yaml").write_text(yaml.safe_dump(config))
+    Path("config.yaml").write_text(yaml.safe_dump(large_ledger.config_for(ledger_url)))
     _time("--help")
     _time("check", "config.yaml")
     _time("estimate")
