@@ -8,14 +8,15 @@ AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt \
+	@echo "Installing into .venv; this happens once."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+	@$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt \
 		--editable '.[local,postgres,dev]'
-	touch $@
+	@touch $@
 
 run: install
-	$(BIN)/hintgate run $(CONFIG)
+	@$(BIN)/hintgate run $(CONFIG)
 
 # Each replica that a test starts would otherwise compile the source, where bytecode is not written.
 test: install

@@ -46,6 +46,8 @@ def run(
         print(_welcome(url, settings), flush=True)
 
     print("Starting Ray and the five deployments...", flush=True)
+    if any(model.api == "embedded" for _, model in settings.places()):
+        print("Loading the models, which can take a minute or two...", flush=True)
     serve(config, on_ready, verbose=verbose)
     # Routers that were cut short had no time to ship their spools.
     with flushed(settings.ledger):
