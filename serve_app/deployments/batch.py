@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ray.exceptions import RayActorError
@@ -18,6 +19,15 @@ class Waiter(NamedTuple):
 
     inbox: asyncio.Queue[Event]
     on_sent: Callable[[], None] | None
+
+
+async def _cancel(response: Any, *, was_read: bool) -> None:
+    """Serve cancels a call that a replica has just taken only once it is read. Otherwise it stays open for ever."""
+    if not was_read:
+        with suppress(Exception, asyncio.CancelledError):
+            async with asyncio.timeout(0):
+                await anext(response)
+    response.cancel()
 
 
 class Batch:
@@ -50,7 +60,7 @@ class Batch:
             if isinstance(error, RayActorError):  # Serve itself retries a call that no replica accepted.
                 self._begin()
         finally:
-            response.cancel()
+            await _cancel(response, was_read=self.begun)
             self.settled.set()
         await self._hand_out([(job_id, "crashed", None) for job_id in self.waiters])
 

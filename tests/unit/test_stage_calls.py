@@ -207,3 +207,27 @@ async def test_a_slow_reader_pauses_its_own_stream_and_no_other_job(stage, handl
     else:
         await cancelled(stream)
     await until(lambda: not (handle.replica.holding or stage._tasks))
+
+
+async def test_a_call_dropped_just_as_a_replica_takes_it_is_closed(handle):
+    taken, call = asyncio.get_running_loop().create_future(), Mock()
+
+    class Assigned:
+        """As in Serve, only a read finds out which call there is to cancel."""
+
+        call = None
+
+        async def __anext__(self):
+            self.call = await taken
+            await asyncio.Event().wait()
+
+        def cancel(self):
+            if self.call:
+                self.call.cancel()
+
+    handle.remote = lambda _: Assigned()
+    sending = asyncio.create_task(batch.Batch().send(handle, 30))
+    await asyncio.sleep(0)
+    taken.set_result(call)
+    await cancelled(sending)
+    call.cancel.assert_called_once()
