@@ -29,7 +29,7 @@ Quality:
   not yet known: There are too few comparisons to say whether the loss is within the limit.
   unchecked: No answer is compared with the strong model's, so the loss is unknown.
   unmeasurable: The judge fails its controls or gives no verdicts, so the loss is unknown.
-  no cheap answers: It serves none, so there is no loss to measure.
+  not at risk: It serves no cheap answers, so there is no loss to measure.
   disagreement: The share of accepted answers that plainly differ from the strong model's, of those that need no judge.
   shadow: After the strong model has answered, asking the cheap one too, to compare the two. The caller never sees it.
   audit: After a cheap answer was served, asking the strong model too, to compare the two.
