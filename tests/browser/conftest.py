@@ -10,7 +10,7 @@ from serve_app.ledger.shipper import flushed
 from serve_app.ledger.totals import DAY_S
 from serve_app.reports.queries import find_request
 from tests.served.conftest import base_args
-from tests.support.browser import chromium
+from tests.support.browser import chromium_page
 from tests.support.in_process import in_process
 from tests.support.provider import PROVIDER_KEY
 from tests.support.scenes import ADMIN
@@ -19,26 +19,30 @@ _LONGEST_TEST_S = 60
 
 
 @pytest.fixture(scope="package")
-def browser():
-    with chromium() as browser:
-        yield browser
+def tab():
+    """One for all the tests, since a new one costs more than most of them do."""
+    with chromium_page() as page:
+        page.add_init_script("window.setInterval = () => {}")  # A page refreshes only when a test says.
+        page.faults = faults = []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        own = ("http://127.0.0.1:", "data:", "file:")
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        yield page
 
 
 @pytest.fixture
-def page(browser):
+def page(tab):
     """The test fails on a script error, a breach of the security policy, or a request to anywhere else."""
-    context = browser.new_context(viewport={"width": 1280, "height": 900})
-    context.add_init_script("window.setInterval = () => {}")  # A page refreshes only when a test says.
-    page, faults = context.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
-    own = ("http://127.0.0.1:", "data:", "file:")
-    page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-    page.faults = faults
-    yield page
-    context.close()
-    assert faults == []
+    tab.context.clear_cookies()
+    tab.context.set_offline(False)
+    tab.set_extra_http_headers({})
+    tab.set_viewport_size({"width": 1280, "height": 900})
+    tab.emulate_media(color_scheme="light")
+    tab.faults.clear()
+    yield tab
+    assert tab.faults == []
 
 
 @pytest.fixture

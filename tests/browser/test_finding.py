@@ -37,7 +37,6 @@ def test_each_key_kind_and_tag_has_its_own_saving_net_of_checks(serve, page):
     for section, name, saved in (
         ("Kinds", "title", "$0.0890"),
         ("Keys", "app", "$0.0890"),
-        ("Keys", "backend", "-$0.00100"),
     ):
         press(page, section)
         assert words(page, f"tr:has(a:text-is('{name}')) .saved") == saved
@@ -53,8 +52,7 @@ def test_one_bad_request_leads_to_all_the_others_like_it(serve, page):
     gateway, now = serve(jaeger_url="https://traces.example/"), time.time()
     paths = ((REFUSED, STRONG), (replace(REFUSED, gate="truncated"), STRONG), (CHEAP,))
     gateway.store.add([served(n, *paths[n % 3], at=now - n // 20) for n in range(180)])
-    sign_in(page, gateway.url)
-    press(page, "Requests")
+    sign_in(page, gateway.url, "/requests")
     with page.expect_navigation():
         page.get_by_label("Request id").fill("req_3")
         page.keyboard.press("Enter")

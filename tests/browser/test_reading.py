@@ -57,23 +57,22 @@ def company(tmp_path_factory):
         yield gateway
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(360, "dark"), (1110, "light")])
-def test_every_page_fits_the_screen_and_can_be_read(company, page, width, scheme):
-    page.set_viewport_size({"width": width, "height": 740})
-    page.emulate_media(color_scheme=scheme)
+def test_every_page_fits_a_phone_and_a_small_desktop_and_can_be_read_dark_or_light(company, page):
     sign_in(page, company.url)
     for address in company.pages:
         assert page.goto(address).ok
-        charts_on(page)
-        assert (address, page.evaluate(MISFITS)) == (address, [])
-        assert page.evaluate("document.documentElement.scrollWidth") == width
+        for width, scheme in ((360, "dark"), (1110, "light")):
+            page.set_viewport_size({"width": width, "height": 740})
+            page.emulate_media(color_scheme=scheme)
+            charts_on(page)
+            assert (address, page.evaluate(MISFITS)) == (address, [])
+            assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
 def test_one_of_twenty_kinds_is_found_on_a_phone_and_its_charts_suit_the_dark(company, page):
     page.set_viewport_size({"width": 360, "height": 740})
     page.emulate_media(color_scheme="dark")
-    sign_in(page, company.url)
-    press(page, "Kinds")
+    sign_in(page, company.url, "/kinds")
     assert page.locator("tbody tr").count() == 20
     page.get_by_label("Find a kind").fill("PROO")
     press(page, "Show")
@@ -90,13 +89,12 @@ def test_one_of_twenty_kinds_is_found_on_a_phone_and_its_charts_suit_the_dark(co
 
 
 def test_each_term_is_explained_where_it_stands(company, page):
-    sign_in(page, company.url)
     for path, word, meaning in (
-        ("kinds/proofs", "shepherded", "accepted after a hint"),
-        ("kinds/proofs", "Pays below", "saves money only while fewer than this share"),
-        ("kinds", "degraded", "though the gates had not accepted it"),
+        ("/kinds/proofs", "shepherded", "accepted after a hint"),
+        ("/kinds/proofs", "Pays below", "saves money only while fewer than this share"),
+        ("/kinds", "degraded", "though the gates had not accepted it"),
     ):
-        page.goto(f"{company.url}/dashboard/{path}")
+        sign_in(page, company.url, path)
         page.get_by_role("button", name=word, exact=True).first.click()
         assert meaning in page.inner_text(":popover-open")
 

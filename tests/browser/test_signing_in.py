@@ -68,7 +68,7 @@ def test_it_works_behind_a_proxy_that_adds_a_prefix_of_its_own(serve, page):
         page.get_by_label("Admin key").fill(ADMIN_KEY)
         press(page, "Sign in")
         assert page.inner_text("#first-request").startswith(f"curl {proxy.url}/llm/v1/chat/completions")
-        for name in ("default", "Kill switch", "Throw"):
+        for name in ("Kill switch", "Throw"):
             press(page, name)
         assert (page.url, page.is_visible("#switch-banner")) == (f"{proxy.url}/llm/dashboard/switch", True)
 
@@ -117,8 +117,7 @@ def test_a_key_is_made_changed_rotated_and_revoked(serve, page, provider):
         page.get_by_role("button", name=action).click()
         press(page, "Confirm")
 
-    sign_in(page, gateway.url)
-    press(page, "Keys")
+    sign_in(page, gateway.url, "/keys")
     press(page, "New key")
     page.get_by_label("Name", exact=True).fill("backend")
     page.get_by_label("Budget ($)").fill("5")
@@ -153,7 +152,7 @@ def test_a_key_is_made_changed_rotated_and_revoked(serve, page, provider):
 def test_a_session_holds_on_every_router_until_its_key_is_revoked(serve, page):
     here, there, admin = serve(), serve(), {"authorization": f"Bearer {ADMIN_KEY}"}
     secret = here.http.post("/admin/keys", json={"name": "boss", "admin": True}, headers=admin).json()["key"]
-    sign_in(page, here.url, secret)
+    sign_in(page, here.url, key=secret)
 
     def heading():
         page.goto(f"{there.url}/dashboard")

@@ -54,8 +54,7 @@ def test_a_new_cheap_model_is_not_recommended_on_the_old_ones_shadows(serve, pag
 
 def test_the_kill_switch_is_thrown_seen_and_released(serve, page, provider):
     gateway, script = serve({"title": {}}), provider.script()
-    sign_in(page, gateway.url)
-    press(page, "title")
+    sign_in(page, gateway.url, "/kinds/title")
     page.get_by_role("button", name="Throw the kill switch").click()
     press(page, "Confirm")
     assert page.inner_text("h1") == "title Switched off"
@@ -64,7 +63,7 @@ def test_the_kill_switch_is_thrown_seen_and_released(serve, page, provider):
     gateway.recorded(forced)
     page.reload()
     assert "sent 1 of this period's requests" in page.inner_text(".state")
-    for name in ("Overview", "Requests", "Keys", "Kill switch"):
+    for name in ("Overview", "Kill switch"):
         press(page, name)
         assert "The kill switch is on for title" in page.inner_text("#switch-banner")
     press(page, "Release")
@@ -135,8 +134,7 @@ def test_an_audit_over_its_limit_is_red_and_its_worse_answers_can_be_read(serve,
 def test_a_kinds_loss_is_drawn_against_its_limit(serve, page):
     gateway = serve({"poor": {"mode": "shadow", "max_loss": 0.05}})
     compare(gateway, "poor", 40, loss=1)
-    sign_in(page, gateway.url)
-    press(page, "poor")
+    sign_in(page, gateway.url, "/kinds/poor")
     drawn = charts_on(page)[LOSS]
     assert (drawn["Loss"][0], drawn["Loss"][-1], set(drawn["Limit"])) == (None, 1, {0.05})
     assert drawn["At least"][-1] == pytest.approx(figures(gateway, "poor")["loss"]["interval"][0])

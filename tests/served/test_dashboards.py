@@ -12,7 +12,7 @@ from bench.gateway import ROOT, eventually, free_port, running
 from serve_app.cli.launch import is_listening
 from tests.served.conftest import METRICS_PORT
 from tests.support import needs
-from tests.support.browser import chromium_page, press, sign_in
+from tests.support.browser import chromium_page, press
 from tests.support.provider import HEDGE, Fail, Say
 
 GRAFANA = json.loads((ROOT / "k8s/grafana/hintgate.json").read_text())
@@ -30,8 +30,9 @@ def test_the_page_and_the_command_have_one_kill_switch(ask, gateway, provider):
     script = provider.script()
     with chromium_page() as page:
         page.set_default_timeout(90_000)
-        sign_in(page, gateway.url)
         page.goto(f"{gateway.url}/dashboard/kinds/switched")
+        page.get_by_label("Admin key").fill("admin-key")
+        press(page, "Sign in")
         try:
             page.get_by_role("button", name="Throw the kill switch").click()
             press(page, "Confirm")

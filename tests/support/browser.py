@@ -10,18 +10,12 @@ _OFFLINE = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 12
 
 
 @contextmanager
-def chromium():
+def chromium_page(**options):
     path = needs.program("chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=_OFFLINE)
-        yield browser
-        browser.close()
-
-
-@contextmanager
-def chromium_page(**options):
-    with chromium() as browser:
         yield browser.new_page(viewport={"width": 1200, "height": 900}, **options)
+        browser.close()
 
 
 def press(page, name):
@@ -31,10 +25,10 @@ def press(page, name):
         page.get_by_role("button", **named).or_(page.get_by_role("link", **named)).first.click()
 
 
-def sign_in(page, url, key="admin-key"):
-    page.goto(f"{url}/dashboard/sign-in")
-    page.get_by_label("Admin key").fill(key)
-    press(page, "Sign in")
+def sign_in(page, url, path="", key="admin-key"):
+    """Without the form, which is quicker. `path` is the page to open, below /dashboard."""
+    assert page.request.post(f"{url}/dashboard/sign-in", form={"key": key}, max_redirects=0).status == 303
+    page.goto(f"{url}/dashboard{path}")
 
 
 def charts_on(page):
