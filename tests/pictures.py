@@ -21,7 +21,7 @@ DOCS = ROOT / "docs"
 def dashboard():
     with (
         tempfile.TemporaryDirectory() as folder,
-        scene(folder, requests=150_000, last_hour=600) as gateway,
+        scene(folder, requests=90_000, last_hour=900) as gateway,
         chromium_page() as page,
     ):
         page.set_viewport_size({"width": 1440, "height": 1120})

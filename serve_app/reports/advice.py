@@ -38,8 +38,8 @@ def _by_state(kind: Figures) -> Iterator[Advice]:
     elif not kind["is_unmeasured"] and (kind["state"] == "resting" or kind["is_within_limit"] is False):
         yield Advice(
             "Try another cheap model",
-            "This one is not good enough here, or saves too little. `hintgate trial` tries others on your own requests. "
-            "A gate that checks correctness, or a wider `max_loss`, could also let it through.",
+            "This one is not good enough here, or saves too little. `hintgate trial` tries others on your "
+            "own requests. A gate that checks correctness, or a wider `max_loss`, could also let it through.",
         )
 
 
