@@ -81,12 +81,12 @@ class Traffic:
         }
 
     def records(self, count: int, start: float, end: float) -> Iterator[Record]:
-        """Busier by day than by night."""
+        """Traffic swells and ebbs daily. Its peak is at `end`, so that the hour of a run changes no draw."""
         random, kinds = self._random, list(self.jobs)
         moments: list[float] = []
         while len(moments) < count:
             at = random.uniform(start, end)
-            if random.random() < 0.65 - 0.35 * math.cos(2 * math.pi * at / DAY_S):
+            if random.random() < 0.65 + 0.35 * math.cos(2 * math.pi * (end - at) / DAY_S):
                 moments.append(at)
         weights = list(accumulate(job.weight for job in self.jobs.values()))
         for at in sorted(moments):

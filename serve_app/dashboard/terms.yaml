@@ -24,7 +24,7 @@ Quality:
   loss: How much more often a served answer is worse than the strong model's than it is better. The two figures after it are the least and the most that it may be, each with 95% confidence.
   limit: The most loss that a kind may have, which is its max_loss setting.
   within limit: The loss is within the limit, with 95% confidence.
-  over limit: Comparisons show that cheap answers are worse than the kind's limit allows.
+  over limit: Comparisons show that cheap answers are worse than the kind's limit allows. Callers get them only while it is live.
   may be over: So far it looks over the limit, but there are too few comparisons to be sure.
   not yet known: There are too few comparisons to say whether the loss is within the limit.
   unchecked: No answer is compared with the strong model's, so the loss is unknown.

@@ -40,7 +40,7 @@ def gateway(tmp_path_factory):
 
 def test_every_page_opens_on_either_database(ledger_url, tmp_path):
     args = company(tmp_path) | {"ledger": {"url": ledger_url, "spool_dir": str(tmp_path)}}
-    fill(args, 600, 300, in_trouble=True)
+    fill(args, 600, 900, in_trouble=True)
     paths = [
         "",
         "/kinds?sort=saved",
@@ -62,7 +62,7 @@ def test_every_page_opens_on_either_database(ledger_url, tmp_path):
             for period in ("days=all", "hours=24", "minutes=15", "days=0"):
                 address = f"/dashboard{path}{'&' if '?' in path else '?'}{period}"
                 assert (address, gateway.http.get(address, headers=AS_ADMIN).status_code) == (address, 200)
-        assert "Calls to opus are failing" in gateway.http.get("/dashboard", headers=AS_ADMIN).text
+        assert "http_503" in gateway.http.get("/dashboard/models?minutes=60", headers=AS_ADMIN).text
 
 
 @pytest.mark.parametrize(
