@@ -35,7 +35,7 @@ _SHIPPED_AT_ONCE = 500
 
 
 def _time(*arguments: str, runs: int = 5) -> None:
-    durations_s, peak_mb = [], 0.0
+    durations_s, cpu_s, peak_mb = [], [], 0.0
     for _ in range(runs):
         started = time.perf_counter()
         process = subprocess.Popen(
@@ -44,10 +44,10 @@ def _time(*arguments: str, runs: int = 5) -> None:
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0, arguments
         durations_s.append(time.perf_counter() - started)
+        cpu_s.append(usage.ru_utime + usage.ru_stime)
         peak_mb = usage.ru_maxrss / 1000
-    print(
-        f"| `hintgate {' '.join(arguments)}` | {median(durations_s):.2f} s | {peak_mb:.0f} MB |", flush=True
-    )
+    took = f"{median(durations_s):.2f} s ({median(cpu_s):.2f} of CPU)"
+    print(f"| `hintgate {' '.join(arguments)}` | {took} | {peak_mb:.0f} MB |", flush=True)
 
 
 def _time_in_process(name: str, work: Callable[[], object], count: int) -> None:
