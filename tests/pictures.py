@@ -33,7 +33,7 @@ def dashboard():
 def trace():
     provider, config = Provider(), shipped_config()
     args = config["applications"][0]["args"]
-    args["kinds"]["proofs"] = {"gates": ["arithmetic"]}
+    args["kinds"]["proofs"] = {"mode": "cascade", "gates": ["arithmetic"]}
     for model in args["models"].values():
         model["base_url"] = provider.url
     tokens = (400, 1500)
