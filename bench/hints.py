@@ -20,7 +20,7 @@ from serve_app.dialects.chat.reply import read_choice
 
 Row = dict[str, Any]
 
-_OUT = ROOT / "bench" / "out"
+OUT = ROOT / "bench" / "out"
 _INSTRUCTION = "\nWork it out in a few short steps and finish with the answer as a number."
 # A prior of 1 has the guard buy every hint, so that the experiment measures them and not the guard.
 _HINT = {"enabled": True, "share": 0.3, "expected_output_tokens": 120, "rescue_prior": 1, "form": "prefill"}
@@ -59,7 +59,7 @@ def _config(cheap_url: str, model: str, pairs: Path) -> Any:
     return config
 
 
-def _share(hits: list[bool]) -> str:
+def share(hits: list[bool]) -> str:
     low, high = wilson(sum(hits), len(hits))
     return f"{sum(hits) / len(hits):.0%} ({low:.0%} to {high:.0%})" if hits else ""
 
@@ -79,17 +79,17 @@ def _summary(name: str, replies: list[Row], rows: list[Row]) -> str:
     ]
     cells = (
         name,
-        _share(right),
+        share(right),
         f"${statistics.mean(costs):.2f} ± {margin:.2f}",
         len(retried) or "",
-        _share([passed for passed, _ in retried]),
-        _share([is_right for passed, is_right in retried if passed]),
+        share([passed for passed, _ in retried]),
+        share([is_right for passed, is_right in retried if passed]),
     )
     return f"| {' | '.join(map(str, cells))} |"
 
 
 async def main(options: argparse.Namespace) -> None:
-    rows, pairs = _questions(options.pairs, options.questions), _OUT / "questions.jsonl"
+    rows, pairs = _questions(options.pairs, options.questions), OUT / "questions.jsonl"
     async with caching(options.upstream, options.answers) as cheap_url:
         pairs.parent.mkdir(exist_ok=True)
         pairs.write_text("".join(json.dumps(row) + "\n" for row in rows))
@@ -130,5 +130,5 @@ if __name__ == "__main__":
     )
     parser.add_argument("--model", default="smollm2")
     parser.add_argument("--questions", type=int, default=100)
-    parser.add_argument("--answers", type=Path, default=_OUT / "answers.jsonl")
+    parser.add_argument("--answers", type=Path, default=OUT / "answers.jsonl")
     asyncio.run(main(parser.parse_args()))
