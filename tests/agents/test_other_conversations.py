@@ -8,8 +8,8 @@ import yaml
 from msgspec import convert
 
 from bench.gateway import ROOT, eventually
-from serve_app.core.standing import Example, Showing, Trial
-from serve_app.learning.loop import _showing
+from serve_app.core.rule import Rule
+from serve_app.core.standing import Example, Showing
 from tests.agents import cases, task
 from tests.agents.runs import gateway_in_process, run_task, run_through
 
@@ -151,7 +151,7 @@ def test_shadows_forecast_the_bill_and_count_a_conversation_once(trials, client,
     with trials.gateway(client, mode="auto") as gateway:
         trials.run(gateway, client, task.evenly(refused))
         examples = trials.examples(task.TURNS)
-    showing = sum((_showing(Trial(), example) for example in examples), Showing())
+    showing = sum((example.showing(Rule()) for example in examples), Showing())
     print(f"\n{client.name}, {refused} refused: forecast {1 - showing.share_saved:.3f}")
     assert 1 - showing.share_saved == pytest.approx(bill, abs=0.06)
     assert showing.loss.count - showing.loss.repeats == 1
