@@ -42,6 +42,7 @@ from tests.support.provider import GOOD, HANG, HEDGE, Say
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
 
 
+@pytest.mark.long
 def test_a_wrong_config_is_named_in_the_terminal_and_nothing_is_served():
     with started(shipped_config(), {"OPENAI_API_KEY": ""}) as gateway:
         eventually(

@@ -33,7 +33,7 @@ def test_an_admin_can_sign_in_where_anonymous_callers_are_served(serve, page):
 def test_a_callers_key_is_turned_away_and_the_next_try_works(serve, page):
     gateway = serve()
     # As a browser does that was once given the caller's key as a password.
-    page.set_extra_http_headers({"authorization": aiohttp.BasicAuth("me", KEY).encode()})
+    page.set_extra_http_headers({"authorization": aiohttp.encode_basic_auth("me", KEY)})
     page.goto(f"{gateway.url}/dashboard")
     for wrong, why in ((KEY, "That is a caller's key"), ("nonsense", "is not valid")):
         page.get_by_label("Admin key").fill(wrong)

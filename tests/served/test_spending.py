@@ -97,6 +97,7 @@ def check_the_calls_that_a_kill_cuts_off(ask, provider, gateway):
     assert all(attempt["cost_usd"] for receipt in found.values() for attempt in receipt["attempts"])
 
 
+@pytest.mark.long
 def test_limits_and_records_hold_across_autoscaled_routers_and_their_deaths(deploy, gateway, provider):
     args = base_args(provider)[0]
     kinds = args["kinds"] | {"shadow": {"mode": "shadow"}, "audited": {"audit": {"share": 1}}}
