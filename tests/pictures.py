@@ -55,7 +55,7 @@ def trace():
         page.goto(f"{url}/trace/{trace_id}")
         page.locator(".span-name").first.click()
         page.get_by_text("Tags").first.click()
-        page.screenshot(path=DOCS / "trace.png", clip={"x": 0, "y": 45, "width": 1200, "height": 825})
+        page.screenshot(path=DOCS / "trace.png", clip={"x": 0, "y": 45, "width": 1200, "height": 850})
 
 
 def replicas():

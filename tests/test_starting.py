@@ -289,6 +289,7 @@ def test_installed_outside_the_checkout_it_serves(tmp_path, provider, source):
         "pip",
         "install",
         "--quiet",
+        "--compile-bytecode",  # As pip would. Ray gives up on a start that must compile it.
         "--python",
         "env",
         "--constraint",
@@ -303,5 +304,5 @@ def test_installed_outside_the_checkout_it_serves(tmp_path, provider, source):
         model["base_url"] = provider.url
     variables = {"OPENAI_API_KEY": "sk-unused", "HINTGATE_ADMIN_KEY": "admin"}
     with serving(config, variables, programs=tmp_path / "env/bin") as gateway:
-        assert Client(gateway.url)(provider.script()).text == GOOD
+        assert Client(gateway.url)(provider.script()).text == f"Strong: {GOOD}"  # Nothing is proven yet.
         assert httpx.get(f"{gateway.url}/dashboard", auth=("", "admin"), timeout=60).status_code == 200
