@@ -132,9 +132,10 @@ class LabelledProvider:
         if is_judge:
             said = json.dumps({"better": self._verdict(kind, pair, text)})
         elif "<opening>" in text or "<plan>" in text:
-            said = pair.hints[0].text if ("<plan>" in text) == (pair.hints[0].form == "plan") else _REFUSAL
+            fitting = (hint.text for hint in pair.hints if ("<plan>" in text) == (hint.form == "plan"))
+            said = next(fitting, _REFUSAL)
         elif cap := body.get("max_completion_tokens") or body.get("max_tokens"):
-            is_plan = "write a plan" in text
+            is_plan = "write a plan" in text and pair.hints
             said, finish = (pair.hints[0].hint, "stop") if is_plan else (said[: 4 * cap], "length")
 
         def priced(model: str, answer: str) -> float:
