@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from serve_app.api.keys import Key, matches
-from serve_app.cascade.policy import Policy, models_of
+from serve_app.cascade.policy import Policy, models_of, policies_of
 from serve_app.config.settings import Settings
 from serve_app.core.errors import ApiError
 from serve_app.providers.model import Model
@@ -23,7 +23,7 @@ class Route(NamedTuple):
 class Routes:
     def __init__(self, settings: Settings) -> None:
         self.models = models = models_of(settings)
-        self.policies = {kind: Policy(kind, own, models) for kind, own in settings.kinds.items()}
+        self.policies = policies_of(settings, models)
         self.switched_off: frozenset[str] = frozenset()
         """Kinds that the kill switch sends to the strong model."""
         default = self.policies["default"]

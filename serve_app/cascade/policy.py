@@ -110,8 +110,9 @@ def kind_in(settings: Settings, kind: str) -> KindSettings:
     return settings.kinds[kind]
 
 
-def policies_of(settings: Settings) -> dict[str, Policy]:
-    models = models_of(settings)
+def policies_of(settings: Settings, models: dict[str, Model] | None = None) -> dict[str, Policy]:
+    """A Router passes its own `models`, since they carry its endpoints' health."""
+    models = models or models_of(settings)
     return {kind: Policy(kind, own, models) for kind, own in settings.kinds.items()}
 
 
