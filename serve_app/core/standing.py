@@ -170,6 +170,8 @@ class Standing(Struct, kw_only=True):
     """How many there have ever been, and so the latest one's number."""
     fit_after: int
     """The number of the example after which a fit is due."""
+    fitted_at: int = 0
+    """How many examples there were at the latest fit."""
     share: float
     """Of requests to shadow or audit."""
     has_complaints: bool = False

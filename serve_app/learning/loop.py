@@ -106,7 +106,7 @@ class Loop:
         standing = self.standing
         standing.hope = outlook.saving(standing, fit.hope, self._kind.audit_share)
         step = FIRST_FIT if standing.state == "resting" else min(standing.spend.examples, MOST_FITTED // 4)
-        standing.fit_after = standing.examples + max(step, FIRST_FIT)
+        standing.fitted_at, standing.fit_after = standing.examples, standing.examples + max(step, FIRST_FIT)
         worthwhile = [trial for trial in fit.trials if self._saving(trial) >= self._saving_to_beat()]
         if worthwhile and standing.state == "resting":
             saving = max(map(self._saving, worthwhile))
@@ -138,9 +138,11 @@ class Loop:
     def _set_pace(self) -> None:
         standing, audit_share = self.standing, self._kind.audit_share
         if self._is_auto:
-            standing.is_at_full_pace = standing.is_at_full_pace and outlook.is_worth_full_pace(
-                standing, audit_share
-            )
+            if standing.is_at_full_pace and not outlook.is_worth_full_pace(standing, audit_share):
+                if outlook.has_a_stale_fit(standing):  # A fit is free, so it comes before giving up.
+                    standing.fit_after = min(standing.fit_after, standing.examples)
+                else:
+                    standing.is_at_full_pace = False
             standing.share = outlook.share_to_compare(standing, audit_share)
         elif self._kind.mode == "cascade":
             standing.share = max(audit_share, outlook.share_for_complaints(standing))

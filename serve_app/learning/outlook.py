@@ -22,6 +22,7 @@ _USUAL_MEAN, _USUAL_SPREAD = 0.005, 0.02
 _MOST_AT_FULL_PACE = 3800
 _REPAID_WITHIN_REQUESTS = 200_000
 _CALLS_FOR_A_WHOLE_HOPE = 9000
+_STALE_SHARE = 0.1
 # Otherwise they add this share to the bill.
 _PACED_PROVING, _TRICKLE = 0.02, 0.01
 _REINVESTED = 0.25
@@ -154,6 +155,14 @@ def is_worth_full_pace(standing: Standing, audit_share: float) -> bool:
     return spend.examples * _calls_each(standing, audit_share) < hope**2 * _CALLS_FOR_A_WHOLE_HOPE
 
 
+def has_a_stale_fit(standing: Standing) -> bool:
+    """Whether a new one would know enough more to matter, with time left to prove what it finds."""
+    examples = standing.spend.examples
+    return examples < _MOST_AT_FULL_PACE and standing.examples - standing.fitted_at >= max(
+        FIRST_FIT, examples * _STALE_SHARE
+    )
+
+
 def share_for_complaints(standing: Standing) -> float:
     return _COMPLAINED_AUDIT_SHARE * standing.has_complaints
 
@@ -162,7 +171,9 @@ def share_to_compare(standing: Standing, audit_share: float) -> float:
     """The share of requests to shadow or, once live, to audit."""
     if standing.is_at_full_pace:
         # With nothing on trial, only the fit can say whether more examples are of use.
-        return 1 if standing.trials or standing.examples < standing.fit_after else 0
+        if standing.trials or standing.examples < standing.fit_after:
+            return 1
+        return audit_share if standing.live else 0
     if standing.live:
         is_suspicious = max(standing.alarms, default=0) > _SUSPICIOUS_ALARM or False in standing.controls[-1:]
         for_a_better_rule = 0.0
