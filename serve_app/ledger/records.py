@@ -1,8 +1,8 @@
 """What is written to the spool. Spools outlive upgrades: add fields only with defaults."""
 
 import re
-import secrets
 import time
+from random import Random
 from typing import Literal
 
 import msgspec
@@ -12,10 +12,13 @@ from serve_app.core.origin import NO_ORIGIN, Origin
 from serve_app.core.receipt import Attempt, Receipt, usd
 from serve_app.core.standing import Example
 
+_random = Random()
+"""An id is no secret, and asking the system for each would hand the interpreter to another thread."""
+
 
 def new_request_id() -> str:
     """Ordered by time, so that inserts stay at the end of the index."""
-    return f"req_{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"
+    return f"req_{time.time_ns() // 1_000_000:012x}{_random.getrandbits(80):020x}"
 
 
 def age_of_request_s(request_id: str) -> float | None:

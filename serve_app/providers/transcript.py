@@ -1,10 +1,12 @@
 """Following one reply as it arrives."""
 
+from functools import cached_property
+
 from serve_app.core.answer import Progress
 from serve_app.core.call import Call, place_of
 from serve_app.core.request import Json
 from serve_app.core.usage import BYTES_PER_TOKEN, Usage
-from serve_app.dialects.base import Said
+from serve_app.dialects.base import Assembler, Said
 from serve_app.dialects.reading import DIALECTS
 from serve_app.providers.base import Piece
 from serve_app.providers.billing import believable
@@ -21,13 +23,18 @@ class Transcript:
     def __init__(self, model: Model, call: Call, request: Fitted) -> None:
         self._call, self._translator = call, request.translator
         self._dialect = DIALECTS[request.dialect]
-        self._assembler = self._dialect.assembler(model.settings.model)
+        self._model = model
         self._whole: Json | None = None
         self._events: list[Json] = []
         self._ending: list[Json] = []
         self._said: Said | None = None
         """What `_events` hold, if that is known already."""
         self._written_bytes = 0
+
+    @cached_property
+    def _assembler(self) -> Assembler:
+        """A reply that comes whole needs none."""
+        return self._dialect.assembler(self._model.settings.model)
 
     @property
     def written_tokens(self) -> int:

@@ -14,9 +14,8 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 Parent = tuple[int, int, int]
 """A span's trace id, span id and flags."""
 
-# The SDK's queue holds only two seconds of a busy replica's spans, and its five-second batches
-# hold up the event loop while they are encoded.
-_BATCHING = {"OTEL_BSP_MAX_QUEUE_SIZE": "4096", "OTEL_BSP_SCHEDULE_DELAY": "250"}
+# The SDK's queue holds only two seconds of a busy replica's spans, and it keeps a quiet one's for five.
+_BATCHING = {"OTEL_BSP_MAX_QUEUE_SIZE": "4096", "OTEL_BSP_SCHEDULE_DELAY": "1000"}
 
 
 def _exporter() -> SpanExporter:

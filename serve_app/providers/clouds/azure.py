@@ -1,9 +1,9 @@
 """Models on Azure, called with a Microsoft Entra token in place of a key."""
 
-import httpx
 from azure.identity import DefaultAzureCredential
 
 from serve_app.providers.clouds.credentials import Credentials
+from serve_app.providers.connections import HttpRequest
 from serve_app.providers.http import HttpProvider
 from serve_app.providers.model import Model
 
@@ -20,6 +20,6 @@ class AzureProvider(HttpProvider):
         self._chain = self._chain or DefaultAzureCredential()
         return self._chain.get_token(_SCOPE).token
 
-    async def sign(self, request: httpx.Request) -> None:
+    async def sign(self, request: HttpRequest) -> None:
         self.secret = await self._token.get()
         request.headers["authorization"] = f"Bearer {self.secret}"

@@ -3,13 +3,13 @@
 import base64
 import os
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from urllib.parse import quote
 
 import botocore.session
-import httpx
 import msgspec
+from aiohttp import ClientResponse
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import ReadOnlyCredentials
@@ -23,8 +23,9 @@ from serve_app.providers import failures
 from serve_app.providers.clouds import converse_replies
 from serve_app.providers.clouds.converse_requests import to_converse
 from serve_app.providers.clouds.credentials import Credentials
+from serve_app.providers.connections import HttpRequest, bounded
 from serve_app.providers.fitting import Fitted
-from serve_app.providers.http import HttpProvider, anthropic_version, bounded
+from serve_app.providers.http import HttpProvider, anthropic_version
 from serve_app.providers.model import Model
 
 _ANTHROPIC_VERSION = "bedrock-2023-05-31"
@@ -90,17 +91,19 @@ class BedrockProvider(HttpProvider):
             raise NoCredentialsError
         return found.get_frozen_credentials()
 
-    async def sign(self, request: httpx.Request) -> None:
+    async def sign(self, request: HttpRequest) -> None:
         if self._api_key:
             self.secret, request.headers["authorization"] = self._api_key, f"Bearer {self._api_key}"
             return
         credentials = await self._credentials.get()
         self.secret = credentials.token or ""
-        signed = AWSRequest("POST", str(request.url), {"host": request.headers["host"]}, request.content)
+        signed = AWSRequest(
+            "POST", str(request.url), {"host": request.url.host_port_subcomponent or ""}, request.content
+        )
         SigV4Auth(credentials, "bedrock", self.model.settings.region).add_auth(signed)
         request.headers.update(dict(signed.headers))
 
-    async def http_request(self, call: Call, request: Fitted) -> httpx.Request:
+    async def http_request(self, call: Call, request: Fitted) -> HttpRequest:
         name = self.model.settings.model
         if call.counts_only:  # Only a model itself counts, and no inference profile.
             name = _PROFILE_PREFIX.sub("", self.model.known_as)
@@ -121,12 +124,12 @@ class BedrockProvider(HttpProvider):
             return counted and {"input_tokens": counted["inputTokens"]}
         return None
 
-    async def read_whole(self, response: httpx.Response) -> Json:
+    async def read_whole(self, response: ClientResponse) -> Json:
         reply = await super().read_whole(response)
         is_claudes = self.model.dialect == "messages"
         return reply if is_claudes else converse_replies.completion(reply, self.model.settings.model)
 
-    async def payloads(self, response: httpx.Response) -> AsyncIterator[list[bytes]]:
+    async def payloads(self, response: ClientResponse) -> AsyncIterator[list[bytes]]:
         frames, chunks = EventStreamBuffer(), converse_replies.Chunks()
         async for received in bounded(response):
             frames.add_data(received)
@@ -136,7 +139,7 @@ class BedrockProvider(HttpProvider):
                 raise ProviderError(failures.UNREADABLE) from None
             yield payloads
 
-    def error(self, status: int, raw: bytes, headers: httpx.Headers) -> ProviderError:
+    def error(self, status: int, raw: bytes, headers: Mapping[str, str]) -> ProviderError:
         if status != 200:
             event = _error_event(headers.get("x-amzn-errortype", "").partition(":")[0], raw, status)
             status, raw = event["error"]["status"], msgspec.json.encode(event)
