@@ -1,8 +1,8 @@
 """What travels between the Router and a stage.
 
 A handle call costs about a millisecond of CPU whatever it carries. So jobs that are ready together
-share one streaming call, whose messages are lists of events. The first message is sent at once, even if
-it is empty, and tells the Router that a replica has the jobs.
+share one streaming call, whose messages are lists of events. The first message is sent within a moment,
+even if it is empty, and tells the Router that a replica has the jobs.
 """
 
 from typing import Any, Literal

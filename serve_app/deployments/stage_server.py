@@ -17,44 +17,57 @@ from serve_app.deployments.jobs import HEARTBEAT_S, Event, Job
 from serve_app.deployments.scaling import LoadMeter
 from serve_app.telemetry.tracing import context_of, finish_exporting, tracer_provider
 
-_LINGER_S = 0.003
+# A message costs more than a short wait for the jobs that are about to finish.
+_FIRST_LINGER_S, _LINGER_S = 0.01, 0.003
+
+
+async def _wait_for(event: asyncio.Event, at_most_s: float) -> None:
+    if not event.is_set():
+        with suppress(TimeoutError):
+            async with asyncio.timeout(at_most_s):
+                await event.wait()
 
 
 class _Outbox:
     """The events of one call that have not been sent yet."""
 
     def __init__(self, jobs: int) -> None:
-        self.unfinished = jobs
+        self._unfinished = jobs
         self._events: list[Event] = []
         self._has_events = asyncio.Event()
+        self._is_urgent = asyncio.Event()
         self._emptied = asyncio.Event()
 
     async def report(self, job_id: int, progress: Progress) -> None:
         """Waits until it is taken. So while the Router reads no further, the provider is not read either."""
-        self._events.append((job_id, "progress", progress))
-        self._has_events.set()
+        self._add((job_id, "progress", progress), is_urgent=True)
         self._emptied.clear()
         await self._emptied.wait()
 
     def finish(self, ending: Event) -> None:
-        self.unfinished -= 1
-        self._events.append(ending)
+        self._unfinished -= 1
+        self._add(ending, is_urgent=not self._unfinished)
+
+    def _add(self, event: Event, *, is_urgent: bool) -> None:
+        self._events.append(event)
         self._has_events.set()
+        if is_urgent:
+            self._is_urgent.set()
 
-    async def wait(self) -> None:
-        """Until a message is due."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(HEARTBEAT_S):
-                await self._has_events.wait()
-        if self.unfinished and self._events and self._events[0][1] != "progress":
-            # Other jobs may be about to finish, and a message costs more than this wait.
-            await asyncio.sleep(_LINGER_S)
-
-    def take(self) -> list[Event]:
+    def _take(self) -> list[Event]:
         events, self._events = self._events, []
         self._has_events.clear()
+        self._is_urgent.clear()
         self._emptied.set()
         return events
+
+    async def messages(self) -> AsyncIterator[list[Event]]:
+        await _wait_for(self._is_urgent, _FIRST_LINGER_S)
+        yield self._take()
+        while self._unfinished or self._events:
+            await _wait_for(self._has_events, HEARTBEAT_S)
+            await _wait_for(self._is_urgent, _LINGER_S)
+            yield self._take()
 
 
 class StageServer(ABC):
@@ -81,11 +94,8 @@ class StageServer(ABC):
         tasks = {job[0]: asyncio.create_task(self._do(job, outbox)) for job in jobs}
         self._running |= tasks
         try:
-            await asyncio.sleep(0)  # Jobs that wait for nothing end in time for the first message.
-            while outbox.unfinished:
-                yield outbox.take()
-                await outbox.wait()
-            yield outbox.take()
+            async for events in outbox.messages():
+                yield events
         finally:
             for job_id, task in tasks.items():
                 task.cancel()
