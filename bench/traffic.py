@@ -64,6 +64,11 @@ def callers(random: Random, users: int, keys: int | None = None) -> Callers:
     return caller
 
 
+def _price_usd(model: str, usage: Usage) -> float:
+    read, written = PRICES[model]
+    return (read * usage.input_tokens + written * usage.output_tokens) / 1e6
+
+
 class Traffic:
     """For settings that have `company_args`. Change `jobs`, `down` or `switched_off` to make trouble."""
 
@@ -109,11 +114,9 @@ class Traffic:
     def _attempt(self, stage: Stage, model: str, usage: Usage) -> Attempt:
         if model in self.down:
             return Attempt(stage, model, 0, Usage(), 0.03, error="http_503", unavailable=True)
-        read, written = PRICES[model]
-        duration_s = self._random.lognormvariate(0, 0.4) * (80 + usage.output_tokens) * written**0.4 / 400
-        return Attempt(
-            stage, model, (read * usage.input_tokens + written * usage.output_tokens) / 1e6, usage, duration_s
-        )
+        token_s = PRICES[model][1] ** 0.4 / 400
+        duration_s = self._random.lognormvariate(0, 0.4) * (80 + usage.output_tokens) * token_s
+        return Attempt(stage, model, _price_usd(model, usage), usage, duration_s)
 
     def _cascade(self, job: Job, cheap: Attempt, strong: Attempt) -> tuple[Outcome, tuple[Attempt, ...]]:
         if not cheap.error and self._random.random() >= job.refused:
@@ -138,8 +141,9 @@ class Traffic:
         def receipt(outcome: Outcome, attempts: tuple[Attempt, ...], plan: str) -> Receipt:
             served_by = {"large": strong.model, "failed": None}.get(outcome, cheap.model)
             cost_usd = sum(attempt.cost_usd for attempt in attempts)
+            baseline_usd = _price_usd(strong.model, usage) if served_by else 0
             return Receipt(
-                *ids, kind, "medium", outcome, attempts, cost_usd, strong.cost_usd, False, served_by, plan
+                *ids, kind, "medium", outcome, attempts, cost_usd, baseline_usd, False, served_by, plan
             )
 
         served = tried = receipt(*self._cascade(job, cheap, strong), "cheap first costs least")

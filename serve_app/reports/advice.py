@@ -58,7 +58,8 @@ def _by_spend(kind: Figures, uses: dict[str, float], policy: Policy) -> Iterator
         yield Advice(
             "Cure the commonest refusal",
             f"Escalations cost {dollars(second_tries_usd)}, and {count / sum(kind['gate_reasons'].values()):.0%} "
-            f"of refusals were `{reason}`. A clearer prompt, or a second model under `cheap`, may avoid them.",
+            f"of refusals were `{reason.replace('`', '')}`. "
+            "A clearer prompt, or a second model under `cheap`, may avoid them.",
         )
     if kind["judge_usd"] > least_usd and policy.judge is policy.strong:
         yield Advice(

@@ -14,6 +14,7 @@ import pytest
 import regex
 
 from bench.gateway import KEY, family, free_port, serving, shipped_config
+from serve_app.config.serve_file import DEPLOYMENTS
 from tests.served.conftest import LONG_ANSWERS, base_args
 from tests.support.client import Client
 from tests.support.load import load
@@ -74,7 +75,7 @@ def heaps_mb(gateway):
     for process in family(gateway.process):
         with suppress(psutil.Error):
             title = regex.search(
-                r"Replica:\w+:\K\w+|ray::\K\w+|\w+Head|\w+\.py", " ".join(process.cmdline()[:3])
+                r"ray::(ServeReplica:\w+:)?\K\w+|\w+Head|\w+\.py", " ".join(process.cmdline()[:3])
             )
             memory = process.memory_info()
             heaps[title[0] if title else process.name()] += (memory.rss - memory.shared) / 1e6
@@ -98,7 +99,8 @@ async def test_memory_stays_flat(gateway, provider):
     for _ in range(MINUTES):
         await asyncio.sleep(60)
         memory.append(heaps_mb(gateway))
-        print(f"{memory[-1].total():.0f} MB after {endings.total():,} requests", flush=True)
+        print(f"{memory[-1].total():.0f} MB after {endings.total():,} requests", end=": ")
+        print({name: round(memory[-1][name]) for name in DEPLOYMENTS}, flush=True)
     await traffic
     warm = memory[WARM_UP_MINUTES:]
     print("MB a minute:", {name: round(mb_a_minute([m[name] for m in warm]), 3) for name in warm[0]})
