@@ -2,13 +2,14 @@
 
 import asyncio
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 Parent = tuple[int, int, int]
@@ -29,6 +30,22 @@ def _exporter() -> SpanExporter:
     return http.OTLPSpanExporter()
 
 
+class _Releasing(SpanExporter):
+    """Empties each batch once it is done with. A failed export's error would keep its 2 MB in a cycle for minutes."""
+
+    def __init__(self, exporter: SpanExporter) -> None:
+        self._exporter = exporter
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        result = self._exporter.export(spans)
+        if isinstance(spans, list):
+            spans.clear()
+        return result
+
+    def shutdown(self) -> None:
+        self._exporter.shutdown()
+
+
 def tracer_provider(deployment: str) -> TracerProvider:
     ours = Resource.create({"service.name": "hintgate", "hintgate.deployment": deployment})
     # Every request is traced, even one whose caller's trace is not, unless a sampler is named.
@@ -37,7 +54,7 @@ def tracer_provider(deployment: str) -> TracerProvider:
     if os.environ.get("OTEL_TRACES_EXPORTER") != "none":
         for name, value in _BATCHING.items():
             os.environ.setdefault(name, value)
-        provider.add_span_processor(BatchSpanProcessor(_exporter()))
+        provider.add_span_processor(BatchSpanProcessor(_Releasing(_exporter())))
     return provider
 
 
