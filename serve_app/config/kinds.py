@@ -22,6 +22,7 @@ from serve_app.core.rule import Rule, model_in, seats_of
 DEFAULT_GATES = ("schema", "tool_args", "truncated", "empty_or_hedged")
 _IMPLIED_GATES = DEFAULT_GATES[:2]
 _AUTO_AUDIT_SHARE = 0.02
+USUAL_MAX_LOSS = 0.02
 MOST_CHEAP_ANSWERS = 17
 
 
@@ -85,7 +86,7 @@ class KindSettings(Section):
     cheap: Annotated[str | tuple[str, ...], BeforeValidator(_one_or_several)]
     strong: str
     mode: Literal["auto", "cascade", "shadow", "strong"] = "auto"
-    max_loss: float = Field(default=0.02, gt=0, lt=1)
+    max_loss: float = Field(default=USUAL_MAX_LOSS, gt=0, lt=1)
     judge: str | None = None
     answer_schema: dict[str, Any] | None = Field(default=None, alias="schema")
     gates: dict[str, dict[str, Any]] = Field(default=list(DEFAULT_GATES), validate_default=True)

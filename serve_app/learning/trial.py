@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
+from uuid import uuid4
 
 import msgspec
 
@@ -104,12 +105,14 @@ class Trial:
     def write(self) -> int:
         """Writes every pair that has both answers, and returns how many. The file is never seen half written."""
         self.purchases.keep(_WRITTEN_BY_A_TRIAL, True)
-        partial, count = self._out.with_name(f"{self._out.stem}.part{self._out.suffix}"), 0
-        with written(partial) as file:
-            for pair in self._pairs():
-                file.write(msgspec.json.encode(self._verdicts.filled_in(pair)) + b"\n")
-                count += 1
-        if count:
-            partial.replace(self._out)
-        partial.unlink(missing_ok=True)
+        partial, count = self._out.with_name(f".{uuid4().hex}{self._out.suffix}"), 0
+        try:
+            with written(partial) as file:
+                for pair in self._pairs():
+                    file.write(msgspec.json.encode(self._verdicts.filled_in(pair)) + b"\n")
+                    count += 1
+            if count:
+                partial.replace(self._out)
+        finally:
+            partial.unlink(missing_ok=True)
         return count

@@ -4,6 +4,7 @@ import asyncio
 import copy
 import hashlib
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
@@ -16,7 +17,7 @@ import yaml
 
 from serve_app.cascade.policy import Policy, models_of, policy_of
 from serve_app.config.fields import merged
-from serve_app.config.kinds import DEFAULT_GATES, MOST_CHEAP_ANSWERS, HintSettings
+from serve_app.config.kinds import DEFAULT_GATES, MOST_CHEAP_ANSWERS, USUAL_MAX_LOSS, HintSettings
 from serve_app.config.serve_file import application_in, read_yaml, settings_in, weight_holders, with_weights
 from serve_app.core.rule import model_in, seats_of
 from serve_app.learning.examples import Row, RowReader
@@ -26,7 +27,13 @@ from serve_app.learning.tune import Tuned, Tuner
 from serve_app.providers.pairs import Pair, read_pairs
 
 _DEFAULT_MAX_ANSWERS = 3
-_UNTUNED = {"gates": list(DEFAULT_GATES), "learn": True, "mode": "auto", "risk": None}
+_UNTUNED = {
+    "gates": list(DEFAULT_GATES),
+    "learn": True,
+    "mode": "auto",
+    "risk": None,
+    "max_loss": USUAL_MAX_LOSS,
+}
 
 
 def _hint_settings(tuned: Tuned, rows: list[Row]) -> dict[str, Any]:
@@ -149,6 +156,9 @@ def tune_config(
     order, steps = tuned.rule.order(()), tuned.rule.steps
     reader.notes += _of_strangers(offer.strangers, seats[len(offer.models) :], order)
     changes = _kind_settings(policy, reader, tuned, rows, recorded[0])
+    if promise.max_loss > policy.settings.max_loss:  # Or its audits would undo what was asked for.
+        changes["max_loss"] = min(math.ceil(promise.max_loss * 1000), 999) / 1000
+        reader.notes.append(f"The kind's `max_loss` is now {changes['max_loss']}, which that quality allows.")
     _write(config, with_weights(application_in(config)["args"], config_path.parent), kind, changes, out)
     return {
         "verdict": tuned.verdict,

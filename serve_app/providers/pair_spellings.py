@@ -70,6 +70,8 @@ def usage_as_chat(usage: Any, place: str) -> Json | None:
             and not (type(count) in (int, float) and count >= 0)
         ):
             raise invalid(f"{place}.{name}", "must be a count")
+        if name.endswith("_tokens_details") and count and not isinstance(count, dict):
+            raise invalid(f"{place}.{name}", "must be an object")
     counts = {name: int(count) if isinstance(count, float) else count for name, count in usage.items()}
     if pick(counts, "prompt_tokens", "completion_tokens"):
         return counts

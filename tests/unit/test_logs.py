@@ -137,6 +137,18 @@ def test_no_other_column_stands_in_for_a_missing_prompt(saved):
     assert ([e.request.view.question for e in log], log.left_out) == (["Why?"], {"the prompt is empty": 1})
 
 
+def test_a_table_gives_its_prompt_before_its_input_and_keeps_either_ones_cap(saved):
+    [both], [capped] = (
+        Log([saved(t, f"{len(t)}.csv")]) for t in ("prompt,input\nWhy?,x", "input,max_tokens\nWhy?,9")
+    )
+    assert (both.request.view.question, capped.request.output_cap) == ("Why?", 9)
+
+
+def test_a_request_with_a_custom_id_of_its_own_is_no_batchs_output(saved):
+    [entry] = Log([saved([{"custom_id": "a", "request": CHAT, "response": "Because."}])])
+    assert entry.answer.text == "Because."
+
+
 def test_a_request_keeps_its_settings_and_a_prefill_is_no_answer(saved):
     body = {"messages": [USER, SAID], "max_tokens": 9, "temperature": 0}
     [entry] = Log(
@@ -187,6 +199,11 @@ def test_rows_with_nothing_to_ask_are_counted_and_a_log_of_them_is_refused(saved
         ('{"input": "Hello", "temperature": "n/a"}', "log.jsonl", "`temperature` must be a number"),
         ("prompt,temperature\nHello,NaN", "log.csv", "`temperature` must be a number"),
         (json.dumps(CHAT | {"response": MESSAGE | {"usage": {"input_tokens": "n/a"}}}), "log", "be a count"),
+        (
+            json.dumps(CHAT | {"usage": {"prompt_tokens": 5, "prompt_tokens_details": "None"}}),
+            "log",
+            "an object",
+        ),
         ('{"input": "Hello", "score": NaN}', "log.jsonl", "no NaN"),
         ('[{"prompt": "Hello"}', "log.json", "truncated"),
     ],

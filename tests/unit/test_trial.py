@@ -181,6 +181,14 @@ def test_a_request_that_a_model_refuses_is_left_out_and_counted(models, command)
     assert models.counts()["strong"] == 19
 
 
+def test_requests_that_failed_before_do_not_stop_a_longer_log(models, command):
+    error = {"error": {"message": "Too long.", "code": "context_length_exceeded"}}
+    models.interfere = lambda _, body: web.json_response(error, status=400) if "long" in str(body) else None
+    topics = [f"{sort}{n}" for n in range(15) for sort in ("long", "easy")]
+    assert ask(*command(topics), "--yes")["requests"] == 15
+    assert ask(*command([*topics, "easy99"]), "--yes")["requests"] == 16
+
+
 def test_a_refused_key_stops_it_at_once_and_a_failed_judge_leaves_no_verdict(models, command, out):
     models.interfere = lambda asked, _: web.Response(status=401) if asked == "strong" else None
     with pytest.raises(UserError, match=r"`strong` is not answering.*credentials"):

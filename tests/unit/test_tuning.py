@@ -54,3 +54,10 @@ def test_a_limit_that_is_set_wins_over_the_usual_quality_and_audits_go_on(tmp_pa
     assert (found["quality"], 0.02 < found["loss"]["interval"][1] <= 0.1) == (None, True)
     after = load(tmp_path / "out/config.yaml").kinds
     assert [(kind.mode, kind.audit_share) for kind in after.values()] == [("cascade", 0.02), ("cascade", 0)]
+
+
+def test_a_quality_that_allows_more_loss_raises_the_limit_of_that_kind_alone(tmp_path):
+    kinds = {"default": {"cheap": "cheap", "strong": "strong"}, "job": {}}
+    found = tune(tmp_path, write_pairs(tmp_path / "pairs.jsonl", 200), kinds, quality=0.9)
+    limits = [kind.max_loss for kind in load(tmp_path / "out/config.yaml").kinds.values()]
+    assert limits == [pytest.approx(found["max_loss"], abs=0.001), 0.02]

@@ -126,7 +126,9 @@ class Answers:
         await calls.each(wanted, buy_row)
 
     async def _buy_one(self, row: Row, seat: Seat, calls: DirectCalls) -> bool:
-        draft = await calls.ask(row.entry.request, seat.model, seat.temperature)
+        failed = f"{row.key}{seat.key} failed"
+        has_failed = bool(self._purchases.get(failed))
+        draft = await calls.ask(row.entry.request, seat.model, seat.temperature, has_failed=has_failed)
         if not draft.failure:
             answer = recorded_from(draft)
         elif draft.failure.fault == "generation" and seat is not self.seats[1]:
@@ -134,6 +136,7 @@ class Answers:
             answer = Recorded(seat.model.settings.model, text="")
         else:
             self.failures[f"`{seat.model.name}` gave no answer ({draft.failure.code})"] += 1
+            self._purchases.keep(failed, True)
             return False
         self._purchases.keep(row.key + seat.key, msgspec.to_builtins(answer))
         return True

@@ -76,33 +76,37 @@ class DirectCalls:
         self.spent_usd += reply.cost_usd
         return reply
 
-    async def ask(self, request: Request, model: Model, temperature: float | None = None) -> Draft:
-        """At any of the model's endpoints, but never of a fallback, whose answer would be another model's."""
+    async def ask(
+        self, request: Request, model: Model, temperature: float | None = None, *, has_failed: bool = False
+    ) -> Draft:
+        """At any of the model's endpoints, but never of a fallback, whose answer would be another model's.
+
+        If the request `has_failed` before, failing again says nothing of the model.
+        """
         calls, name = ModelCalls(self.stages, request, [], None, can_wait=False), model.name
         retries, not_before = 0, 0.0
         while True:
             await self._wait_for_turn(name, not_before)
             draft = await calls.ask("pinned", model, temperature=temperature)
-            if not (failure := draft.failure) or failure.fault == "generation":
+            if not (failure := draft.last_word) or failure.fault == "generation":
                 self._failures_in_a_row[name] = 0
                 return draft
             if failure.retry_after_s:  # It speaks for the account, so every worker waits.
                 until = time.monotonic() + failure.retry_after_s
                 self._quiet_until[name] = max(self._quiet_until[name], until)
             if not self._is_worth_retrying(model, failure, retries):
+                self._failures_in_a_row[name] += not has_failed
+                if failure.code in _HOPELESS or self._failures_in_a_row[name] >= _FAILURES_IN_A_ROW:
+                    self.stop(f"`{name}` is not answering ({failure.code}: {failure.message.rstrip('.')})")
                 return draft
             backoff_s = 0 if failure.retry_after_s else _FIRST_BACKOFF_S * 2**retries * random.uniform(0.5, 1)
             retries, not_before = retries + 1, time.monotonic() + backoff_s
 
     def _is_worth_retrying(self, model: Model, failure: Failure, retries: int) -> bool:
-        """Also stops everything once a model looks unable to answer at all."""
-        name = model.name
+        """Also stops everything if the model asks for too long a wait."""
         if (wait_s := failure.retry_after_s or 0) > _LONGEST_WAIT_S:
-            self.stop(f"`{name}` asks for a wait of {wait_s / 60:,.0f} minutes")
+            self.stop(f"`{model.name}` asks for a wait of {wait_s / 60:,.0f} minutes")
         is_limited = failure.status == 429 or wait_s > 0
-        if failure.temporary and retries < (_RATE_LIMITED_RETRIES if is_limited else model.settings.retries):
-            return True
-        self._failures_in_a_row[name] += 1
-        if failure.code in _HOPELESS or self._failures_in_a_row[name] >= _FAILURES_IN_A_ROW:
-            self.stop(f"`{name}` is not answering ({failure.code}: {failure.message.rstrip('.')})")
-        return False
+        return failure.temporary and retries < (
+            _RATE_LIMITED_RETRIES if is_limited else model.settings.retries
+        )

@@ -13,7 +13,7 @@ _ROUTES = ("/chat/completions", "/responses", "/messages")
 def recognises(row: Json) -> bool:
     return (
         "custom_id" in row
-        and "messages" not in row
+        and row.keys().isdisjoint(("messages", "request", "prompt", "input"))
         and not row.keys().isdisjoint(("body", "response", "error"))
     )
 

@@ -41,9 +41,11 @@ def _first(row: Json, names: tuple[str, ...]) -> Any:
 
 def _body(row: Json) -> Json:
     has_system = pick(row, "system", "system_prompt", "instruction")
-    is_responses = "input" in row and "messages" not in row and not has_system
-    if isinstance(row.get("messages"), list) or (is_responses and _is_input(row["input"])):
+    is_responses = "input" in row and not (pick(row, "messages", "prompt") or has_system)
+    if isinstance(row.get("messages"), list):
         return row
+    if is_responses and _is_input(row["input"]):
+        return {"max_output_tokens": row.get("max_tokens")} | row
     for name in ("request", "body"):
         if isinstance(sent := decoded(row.get(name)), dict) and pick(sent, "messages", "input"):
             return sent
