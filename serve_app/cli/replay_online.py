@@ -33,14 +33,21 @@ async def replay_online(
     playback = Playback(settings.model_copy(update={"kinds": kinds}), kind)
     online = OnlineReplay(playback, seed)
     rows = [Recording(playback, pair, await request_of(pair, path, line)) for line, pair in pairs]
-    rows = online.drawn(rows, requests) if requests else rows
-    return await online.run(with_progress(rows, "Replaying", len(rows)), len(rows), on_row)
+    played = online.drawn(rows, requests) if requests else rows
+    result = await online.run(with_progress(played, "Replaying", len(played)), len(played), on_row)
+    return result | {"drawn_from": len(rows) if requests else None}
 
 
 def show_online(result: Result) -> None:
     secho(
         f"{result['requests']:,} requests: {listed(result['outcomes'])}. The recording stood in for the judge."
     )
+    if count := result["drawn_from"]:
+        secho(
+            f"They were drawn from {count:,} rows, each as if it were a new prompt. "
+            "So the intervals hold only for traffic just like those rows.",
+            fg="yellow",
+        )
     for change in result["changes"]:
         secho(f"After {change['after']:,}, {change['state']}: {change['reason']}.")
     if result["state"] == "proving":

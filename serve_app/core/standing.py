@@ -42,6 +42,8 @@ class Example(Struct, omit_defaults=True, kw_only=True):
     """Whether the caller got that answer or, in a shadow, would have."""
     is_shadow: bool = False
     was_judged: bool = False
+    was_cut_short: bool = False
+    """Whether a cheap answer was refused as truncated, which a live stream would have served."""
     control: bool | None = None
     """Whether the judge passed a control, if it was given one."""
     is_repeat: bool = False
@@ -113,6 +115,7 @@ class Spend(Struct, omit_defaults=True):
 
     examples: int = 0
     judged: int = 0
+    cut_short: int = 0
     cheap_usd: float = 0
     strong_usd: float = 0
     judge_usd: float = 0
@@ -159,8 +162,10 @@ class Standing(Struct, kw_only=True):
     lately: Showing = Showing()
     """The live rule on its latest audits."""
     alarms: list[float] = []
-    controls: list[bool] = []
-    """The judge's latest."""
+    controls: list[bool | None] = []
+    """The judge's latest. None stands for a verdict that it failed to give."""
+    paused: Trial | None = None
+    """The rule that was live when the judge stopped giving verdicts. It returns with them."""
     is_at_full_pace: bool = True
     """Whether every request is compared. Once that ends, it stays so until the evidence starts afresh."""
     is_unmeasured: bool = False
@@ -185,6 +190,16 @@ class Standing(Struct, kw_only=True):
     def rules(self) -> list[Rule]:
         """The live one, and those on trial."""
         return [trial.rule for trial in (self.live, *self.trials) if trial]
+
+    @property
+    def counted_after(self) -> int:
+        """The number of the last example before the evidence was started afresh."""
+        return self.examples - self.spend.examples
+
+    @property
+    def is_often_cut_short(self) -> bool:
+        """Whether serving the truncated answers would use up much of the limit."""
+        return self.spend.cut_short > self.spend.examples * self.max_loss / 4
 
     @property
     def hint(self) -> HintChoice | None:

@@ -24,14 +24,19 @@ _DueFit = tuple[Place, int, list[Example], list[str]]
 _INTERVAL_S = 0.5
 _FEEDBACK_INTERVAL_S = 5
 _STALE_S = 10
+_CHANGED = "a model, a gate, the mode or the limit changed"
 _LEAST_COMPLAINTS = 5
+_ANSWERS_PER_COMPLAINT = 100
+"""Taken of strong answers, until there are enough of them to show fewer complaints."""
 
 
 def _single_out_cheap_answers(sides: Mapping[str, Feedback] | None) -> bool:
     if not sides or (cheap := sides["cheap"]).bad < _LEAST_COMPLAINTS:
         return False
     strong = sides["strong"]
-    return wilson(cheap.bad, cheap.answers)[0] > strong.bad / (strong.answers or 1)
+    return wilson(cheap.bad, cheap.answers)[0] > max(
+        strong.bad / (strong.answers or 1), 1 / (strong.answers + _ANSWERS_PER_COMPLAINT)
+    )
 
 
 class StandingKeeper:
@@ -106,13 +111,15 @@ class StandingKeeper:
     def _create(self, place: Place) -> None:
         with self._store.writing() as connection:
             row = StandingRow(connection, place)
-            reason = ["a model, a gate, the mode or the limit changed"] * row.has_predecessor()
+            reason = [_CHANGED] * bool(last_terms := row.last_terms())
             row.create(first_standing(self._policies[place].settings, *reason))
+            if last_terms and row.last_terms() != place.terms and (earlier := row.read()):
+                row.record_change(earlier.state, "its earlier settings are back, and so is their evidence")
 
     def _count_new_examples(self, place: Place) -> None:
         with self._changing(place) as (loop, row):
             counted, dropped = [], []
-            for request_id, example in row.new_examples().items():
+            for request_id, example in row.new_examples(loop.standing.counted_after).items():
                 if loop.observe(example):
                     counted.append((request_id, loop.standing.examples, example))
                 else:

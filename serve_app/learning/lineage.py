@@ -24,3 +24,17 @@ def session_digest(request: Request, salt: str) -> int | None:
     if request.session is None:
         return None
     return int.from_bytes(blake2b(f"{salt}\0{request.session}".encode(), digest_size=7).digest())
+
+
+class Prompts:
+    """Those of a recording, so far."""
+
+    def __init__(self) -> None:
+        self._seen: set[int] = set()
+
+    def has_seen(self, request: Request) -> bool:
+        """Whether it repeats or continues an earlier one. From now on, it is one of them."""
+        digests = lineage(request, "")
+        is_repeat = not self._seen.isdisjoint(digests)
+        self._seen.add(digests[-1])
+        return is_repeat

@@ -88,6 +88,7 @@ class Loop:
         spend = standing.spend
         spend.examples += 1
         spend.judged += example.was_judged
+        spend.cut_short += example.was_cut_short
         spend.cheap_usd += example.cheap_usd
         spend.strong_usd += example.strong_usd
         spend.judge_usd += example.judge_usd
@@ -104,6 +105,8 @@ class Loop:
 
     def adopt(self, fit: Fit) -> None:
         standing = self.standing
+        if standing.is_unmeasured:  # The judge failed while the fit ran.
+            return
         standing.hope = outlook.saving(standing, fit.hope, self._kind.audit_share)
         step = FIRST_FIT if standing.state == "resting" else min(standing.spend.examples, MOST_FITTED // 4)
         standing.fitted_at, standing.fit_after = standing.examples, standing.examples + max(step, FIRST_FIT)
@@ -158,9 +161,9 @@ class Loop:
 
     def _weigh_the_judge(self, example: Example) -> None:
         standing = self.standing
-        # A judge that gives no verdict has failed as surely as one that gives a wrong one.
-        if (passed := False if example.lacks_a_verdict else example.control) is not None:
-            standing.controls = [*standing.controls, passed][-controls.CONTROLS_KEPT :]
+        standing.controls = controls.after_a_verdict(
+            standing.controls, example.control, is_missing=example.lacks_a_verdict
+        )
         is_failing = controls.is_failing(standing.controls)
         if is_failing or True not in standing.controls:
             example.forget_verdicts()
@@ -170,10 +173,27 @@ class Loop:
             standing.is_unmeasured,
             is_failing and (is_needed or standing.is_unmeasured),
         )
-        if self._is_auto and standing.is_unmeasured and not was_unmeasured:
+        if self._is_auto and standing.is_unmeasured:
+            self._wait_for_the_judge(has_just_failed=not was_unmeasured)
+        elif self._is_auto and was_unmeasured:
+            self._go_on_with_the_judge()
+
+    def _wait_for_the_judge(self, *, has_just_failed: bool) -> None:
+        """An outage casts no doubt on earlier verdicts, but a failed control does."""
+        standing = self.standing
+        if has_just_failed:
+            standing.paused = standing.live
             self._move("resting", "it cannot be measured: the judge fails its controls, or gives no verdicts")
-        elif self._is_auto and was_unmeasured and not standing.is_unmeasured:
-            self._start_afresh("the judge passes its controls again")
+        if False in standing.controls:
+            standing.paused = None
+
+    def _go_on_with_the_judge(self) -> None:
+        standing = self.standing
+        if not standing.paused:
+            return self._start_afresh("the judge passes its controls again")
+        self._move("live", "the judge gives verdicts again")
+        standing.live, standing.paused = standing.paused, None
+        return None
 
     def _watch_auto(self, example: Example, loss: int | None) -> None:
         standing = self.standing

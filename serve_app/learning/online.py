@@ -21,6 +21,7 @@ from serve_app.core.receipt import CHEAP_OUTCOMES, Receipt, usd
 from serve_app.core.standing import Example
 from serve_app.learning import outlook
 from serve_app.learning.judging import Grade, Judge, damaged
+from serve_app.learning.lineage import Prompts
 from serve_app.learning.loop import Loop, first_standing
 from serve_app.learning.playback import Playback, Recording, reply_of
 from serve_app.learning.rule_fitting import fit_rule
@@ -133,6 +134,8 @@ class OnlineReplay:
             example.note_if_repeat(self._seen)
         if self._loop.observe(example):
             self._examples.append(example)
+        if self._seen and not self._loop.standing.spend.examples:  # The evidence starts afresh.
+            self._seen.clear()
         if count := self._loop.examples_to_fit():
             seats, max_loss = self._loop.seats_to_fit(), self._policy.settings.max_loss
             self._loop.adopt(fit_rule(self._examples[-count:], seats, max_loss))
@@ -147,13 +150,15 @@ class OnlineReplay:
         whole, last_third = _Stretch(), _Stretch()
         outcomes: Counter[str] = Counter()
         changes: list[dict[str, Any]] = []
+        prompts = Prompts()
         for number, recording in enumerate(rows, 1):
             row = await self._serve(recording)
+            is_repeat = self._seen is not None and prompts.has_seen(recording.request)
             for stretch in (whole, last_third)[: 1 + (3 * number > 2 * count)]:
                 stretch.cost_usd += row["cost_usd"]
                 stretch.watch_usd += row["watch_usd"]
                 stretch.strong_usd += row["strong_usd"]
-                stretch.loss = stretch.loss.plus(row["loss"])
+                stretch.loss = stretch.loss.plus(row["loss"], is_repeat=is_repeat)
             outcomes[row["outcome"]] += 1
             changes += [{"after": number, **c._asdict()} for c in self._loop.changes[len(changes) :]]
             if on_row:

@@ -13,7 +13,7 @@ from serve_app.core.receipt import usd
 from serve_app.core.request import Request
 from serve_app.learning import curves
 from serve_app.learning.grading import compare, grade, loss_of
-from serve_app.learning.lineage import lineage
+from serve_app.learning.lineage import Prompts
 from serve_app.learning.playback import Playback, Played, recorded_hint, reply_of, request_of
 from serve_app.providers.pairs import Pair, Recorded
 
@@ -35,12 +35,10 @@ class _Losses:
     served: Loss = field(default_factory=Loss)
     cheap: Loss = field(default_factory=Loss)
     ungraded: int = 0
-    _seen: set[int] = field(default_factory=set)
+    _prompts: Prompts = field(default_factory=Prompts)
 
     def add(self, request: Request, served: int | None, cheap: int | None) -> None:
-        digests = lineage(request, "")
-        is_repeat = not self._seen.isdisjoint(digests)
-        self._seen.add(digests[-1])
+        is_repeat = self._prompts.has_seen(request)
         self.served = self.served.plus(served, is_repeat=is_repeat)
         self.cheap = self.cheap.plus(cheap, is_repeat=is_repeat)
         self.ungraded += served is None or cheap is None

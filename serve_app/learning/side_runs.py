@@ -228,6 +228,7 @@ class Comparison:
             was_served=is_cheap and not (tried is own and not self._served.plans[0].is_forced),
             is_shadow=tried is own,
             was_judged=any(grade.was_judged for grade in grades.values()),
+            was_cut_short=any(d.judgement and d.judgement.gate == "truncated" for d in tried.asked.values()),
             control=next((grade.control for grade in grades.values() if grade.control is not None), None),
         )
         losses = {draft: grade.loss for draft, grade in grades.items()}

@@ -74,11 +74,12 @@ class StandingRow:
         if self._connection.execute(insert.returning(tables.standings.c.kind), row).first():
             self.record_change(first.state, first.reason)
 
-    def has_predecessor(self) -> bool:
-        c = tables.standings.c
-        return (
-            self._connection.scalar(sql.select(c.kind).where(c.kind == self._place.kind).limit(1)) is not None
-        )
+    def last_terms(self) -> str | None:
+        """Those under which the kind's state last changed."""
+        c = tables.state_changes.c
+        latest = sql.select(c.terms).where(c.kind == self._place.kind).order_by(c.id.desc()).limit(1)
+        terms: str | None = self._connection.scalar(latest)
+        return terms
 
     def read(self, *, lock: bool = False) -> Standing | None:
         query = sql.select(tables.standings.c.standing).where(self._place.within(tables.standings))
@@ -100,25 +101,27 @@ class StandingRow:
         row = {**self._place._asdict(), "at": self._now, "state": state, "reason": reason}
         self._connection.execute(tables.state_changes.insert(), row)
 
-    def _counted(self, column: sql.Column[int], digests: set[int]) -> set[int]:
-        """Those of the digests that an example already counted has in this column."""
+    def _counted(self, column: sql.Column[int], digests: set[int], after: int) -> set[int]:
+        """Those of the digests that an example numbered `after` this has in this column."""
         listed, table = sorted(digests), tables.examples
-        query = sql.select(column).distinct().where(self._place.within(table), table.c.number > 0)
+        query = sql.select(column).distinct().where(self._place.within(table), table.c.number > after)
         batches = (listed[start : start + _BATCH] for start in range(0, len(listed), _BATCH))
         return {
             found for batch in batches for found in self._connection.scalars(query.where(column.in_(batch)))
         }
 
-    def new_examples(self) -> dict[str, Example]:
-        """By request id, oldest first, each marked if its prompt or conversation has been seen before."""
+    def new_examples(self, after: int) -> dict[str, Example]:
+        """By request id, oldest first, each marked if its prompt or conversation is in one numbered `after` this."""
         table = tables.examples
         here = self._place.within(table)
         waiting = sql.select(table.c.id, table.c.example).where(here, table.c.number.is_(None))
         rows = self._connection.execute(waiting.order_by(table.c.at).limit(_BATCH))
         examples = {id_: msgspec.json.decode(stored, type=Example) for id_, stored in rows}
-        seen = self._counted(table.c.prompt, {d for example in examples.values() for d in example.lineage})
+        seen = self._counted(
+            table.c.prompt, {d for example in examples.values() for d in example.lineage}, after
+        )
         seen |= self._counted(
-            table.c.session, {e.session for e in examples.values() if e.session is not None}
+            table.c.session, {e.session for e in examples.values() if e.session is not None}, after
         )
         for example in examples.values():
             example.note_if_repeat(seen)

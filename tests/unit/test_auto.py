@@ -77,6 +77,10 @@ def test_a_kind_proves_itself_keeps_its_state_and_steps_back(labelled, ledger_ur
         assert "changed" in serve(ask, labelled, 1)[0]["plan"]
         assert eventually(lambda: report(ask)["loss"])["of"] == 1
 
+    del args["models"]["cheap"]["params"]
+    with in_process(args, tmp_path) as ask:
+        assert report(ask)["changes"][-1]["reason"].startswith("its earlier settings are back")
+
 
 def test_while_proving_the_report_says_what_is_left_to_spend(labelled, tmp_path):
     with in_process(arguments(labelled), tmp_path) as ask:

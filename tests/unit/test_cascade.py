@@ -12,6 +12,7 @@ from serve_app.cascade.policy import policy_of
 from serve_app.cascade.stages import StageLostError
 from serve_app.core.answer import Completion, Progress
 from serve_app.core.call import Call, Reply
+from serve_app.core.standing import Spend, Standing, Trial
 from serve_app.core.usage import Usage
 from serve_app.providers.failures import TIMED_OUT
 from tests.support.client import WEATHER, json_schema
@@ -290,3 +291,13 @@ async def test_a_live_stream_is_judged_on_what_follows_its_thinking(after, outco
     cascade = Cascade(thinks_first, kind=NO_HINTS)
     assert (await cascade.ask(stream=True))[0] == outcome
     assert ("<think>" in str(cascade.streamed)) == (outcome == "small")
+
+
+@pytest.mark.parametrize(("cut_short", "outcome"), [(0, "degraded"), (100, "large")])
+async def test_a_proven_kind_buffers_its_streams_if_its_answers_are_often_cut_short(cut_short, outcome):
+    cascade = Cascade(Write(finish="length"), kind={"mode": "auto"})
+    spend = Spend(examples=1000, cut_short=cut_short)
+    standing = Standing(
+        max_loss=0.02, state="live", reason="", live=Trial(), spend=spend, fit_after=0, share=0
+    )
+    assert (await cascade.ask({"standing": standing}, stream=True))[0] == outcome

@@ -7,8 +7,9 @@ import pytest
 
 from bench.labelled_traffic import prose
 from serve_app.config.kinds import KindSettings
+from serve_app.core.loss import Loss
 from serve_app.core.rule import Opinion
-from serve_app.core.standing import Example
+from serve_app.core.standing import Example, Fit, Showing, Trial
 from serve_app.learning.loop import Loop, first_standing
 from serve_app.learning.rule_fitting import fit_rule
 from tests.support.pairs import write_config
@@ -101,6 +102,39 @@ def test_a_failing_judge_leaves_a_kind_unmeasured_until_it_recovers(judge):
     assert traffic.standing.state == "resting"
 
 
+def test_a_fit_that_ends_after_the_judge_has_failed_is_dropped():
+    traffic = Traffic()
+    traffic.serve(99, worse=0)
+    traffic.serve(500, worse=0, control=False)
+    traffic.loop.adopt(Fit([Trial(fitted=Showing(Loss(same=99), 10, 99))], 0.9))
+    assert (traffic.standing.state, traffic.standing.share < 0.1) == ("resting", True)
+
+
+def test_a_live_kind_bears_a_few_missing_verdicts_and_returns_after_an_outage():
+    traffic = Traffic(audit={"share": 1e-9})
+
+    def audit(count, **fields):
+        for _ in range(count):
+            traffic.standing.share = 1
+            traffic.serve(1, worse=0, **fields)
+
+    traffic.serve(400, worse=0)
+    for _ in range(6):
+        audit(1, loss=None, control=None)
+        audit(100, control=None)
+    assert traffic.states == ["live"]
+    audit(20, loss=None, control=None)
+    audit(8)
+    assert (traffic.states, bool(traffic.standing.live)) == (["live", "resting", "live"], True)
+
+
+def test_proving_slows_down_only_after_a_fit_on_nearly_all_its_examples():
+    traffic = Traffic()
+    while traffic.standing.is_at_full_pace:
+        traffic.serve(1, worse=0.07, better=0.04, sign=0.3)
+    assert traffic.standing.examples - traffic.standing.fitted_at < max(100, traffic.standing.examples / 10)
+
+
 def test_answers_that_need_no_judge_go_live_without_one():
     traffic = Traffic()
     traffic.serve(400, worse=0, was_judged=False, control=None)
@@ -138,3 +172,12 @@ def test_replay_online_says_when_a_kind_goes_live_and_what_it_saves_and_loses(tm
     assert found["loss"]["mean"] == sum(row["loss"] for row in rows) / 900
     assert (found["watch_usd"] > 0, found["last_third"]["cost_ratio"] < 0.2) == (True, True)
     assert "it expects to need" in say(*arguments, "--requests", 50)
+    assert "drawn from 900 rows" in say(*arguments, "--requests", 50)
+
+
+def test_replay_online_takes_copies_of_a_row_for_one_piece_of_evidence(tmp_path):
+    (pairs := tmp_path / "pairs.jsonl").write_bytes(
+        msgspec.json.Encoder().encode_lines(prose(1, 0, 0, seed=1) * 300)
+    )
+    arguments = ("replay", pairs, "--config", write_config(tmp_path))
+    assert ask(*arguments, "--online")["loss"]["interval"] == ask(*arguments)["loss"]["interval"]

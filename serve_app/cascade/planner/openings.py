@@ -123,6 +123,8 @@ def streams_cheap_live(situation: Situation) -> bool:
     settings, chain, request = situation.policy.settings, situation.policy.chain, situation.request
     if settings.stream == "buffer" or settings.degrade == "never" or situation.rule.steps:
         return False
+    if situation.is_auto and situation.standing and situation.standing.is_often_cut_short:
+        return False  # Its proof took those answers to be escalated.
     if settings.stream == "auto":
         return not request.offers_tools and not chain.needs_whole_answer(request.view)
     return settings.degrade == "always" or not (request.offers_tools or chain.must_hold_back(request.view))
