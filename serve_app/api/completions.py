@@ -37,16 +37,17 @@ _CUT_OFF = 502
 
 def _error_of(result: Result) -> ApiError | None:
     draft = result.draft
-    if (failure := draft.failure) is None:
+    if (failure := draft.last_word) is None:
         if result.outcome == "failed":
             return ApiError(
                 502, "bad_tool_call", "The model ended its answer with a tool call that was refused."
             )
         return None
+    model = draft.model if failure is draft.failure else draft.fallback_for or draft.model
     return ApiError(
         failure.status,
         failure.code,
-        f"{draft.model.name}: {failure.message}" if failure.fault == "unavailable" else failure.message,
+        f"{model.name}: {failure.message}" if failure.fault == "unavailable" else failure.message,
         param=failure.param,
         retry_after_s=failure.retry_after_s,
         final=failure.code in ("provider_auth", "provider_quota"),

@@ -30,6 +30,8 @@ class Draft:
     duration_s: float = 0
     failed_before: tuple[Attempt, ...] = ()
     """The same call at other endpoints, or to the models that this one stands in for."""
+    earlier_failures: tuple[Failure, ...] = ()
+    """Of those."""
     fallback_for: Model | None = None
 
     @property
@@ -39,6 +41,20 @@ class Draft:
     @property
     def failure(self) -> Failure | None:
         return self.reply.failure
+
+    @property
+    def last_word(self) -> Failure | None:
+        """The failure to retry by, and to report. If no place could answer, it is the one that will pass soonest."""
+        if not (self.failure and self.earlier_failures and self.may_be_asked_elsewhere):
+            return self.failure
+        outages = [f for f in (self.failure, *self.earlier_failures) if f.fault == "unavailable"]
+        return min(outages, key=lambda f: (not f.temporary, f.retry_after_s or 0))
+
+    @property
+    def may_be_asked_elsewhere(self) -> bool:
+        """A request that a fallback refuses may suit the model that it was written for."""
+        fault = self.failure and self.failure.fault
+        return not self.sent and (fault == "unavailable" or (fault == "caller" and bool(self.fallback_for)))
 
     @property
     def answers(self) -> tuple[Answer, ...]:

@@ -61,13 +61,6 @@ def _watched(relay: Relay, watch: Watch) -> OnProgress:
     return on_progress
 
 
-def _may_move_on(draft: Draft) -> bool:
-    """Whether to ask elsewhere. No other endpoint would help with a lost replica or a caller's mistake."""
-    failure = draft.failure
-    is_the_providers = failure not in (_REPLICA_LOST, _NO_REPLICA)
-    return failure is not None and failure.fault == "unavailable" and is_the_providers and not draft.sent
-
-
 class ModelCalls:
     def __init__(
         self,
@@ -100,12 +93,14 @@ class ModelCalls:
                 call,
                 endpoint.failed(why_not or _CANCELLED, call),
                 failed_before=draft.attempts() if draft else (),
+                earlier_failures=(*draft.earlier_failures, draft.failure) if draft and draft.failure else (),
                 fallback_for=None if asked is model else model,
             )
             self._drafts[position : position + 1] = [draft]
             if not why_not:
                 await self._send(draft, relay)
-            if not _may_move_on(draft):
+            # No other endpoint would help with a lost replica.
+            if not draft.may_be_asked_elsewhere or draft.failure in (_REPLICA_LOST, _NO_REPLICA):
                 break
             if relay:
                 relay.start_over()
@@ -119,12 +114,18 @@ class ModelCalls:
             yield model, model.endpoints[0], _refusal(model, name)
             return
         models = [model, *(self._fallbacks(stage, model) if model.fallbacks and self._fallbacks else ())]
+        must_answer, tried = stage not in _CAN_ESCALATE, []
         for asked in models:
-            is_last_hope, endpoint = asked is models[-1] and stage not in _CAN_ESCALATE, None
+            is_last_hope, endpoint = must_answer and asked is models[-1], None
             for endpoint in endpoints.to_try(asked, request, is_last_hope=is_last_hope):
+                tried.append(endpoint)
                 yield asked, endpoint, None
             if endpoint is None:
                 yield asked, *endpoints.passed_over(asked, request)
+        for asked in models[:-1] if must_answer else ():  # Those that were skipped in favour of a fallback.
+            for endpoint in endpoints.to_try(asked, request, is_last_hope=True):
+                if endpoint not in tried and not endpoint.health.hangs:
+                    yield asked, endpoint, None
 
     async def _send(self, draft: Draft, relay: Relay | None) -> None:
         model, endpoint, call = draft.model, draft.endpoint, draft.call
@@ -164,7 +165,7 @@ class ModelCalls:
         waits, has_lost_replica = 0, False
         while True:
             draft = await self.ask(stage, model, Relay(outlet) if outlet else None)
-            failure = draft.failure
+            failure = draft.last_word
             if failure is None or draft.sent or not failure.temporary:
                 return draft
             if failure is _REPLICA_LOST:

@@ -23,6 +23,7 @@ _ROUTE = re.compile(
     r"|(?<=/v1)/models|(?<=/api)/generate|/models/[^/]+:\w*generateContent)/*$"
 )
 _OF_THE_WHOLE_MODEL = ("endpoints", "fallback", "retries")
+_OF_ONE_VENDOR = ("api_key_env", "base_url", "sign_in", "server", "region", "project")
 
 
 def _without_a_route(url: str) -> str:
@@ -32,6 +33,14 @@ def _without_a_route(url: str) -> str:
     if parts.fragment or parts.port == 0:  # Reading the port also checks it.
         raise ValueError("must have neither a `#` nor the port 0")
     return url
+
+
+def _handed_to(entry: Any, shared: dict[str, Any]) -> dict[str, Any]:
+    """A key or an address is one vendor's, so an entry that goes to another gets neither."""
+    own = entry.get("api") if isinstance(entry, dict) else None
+    vendors = {str(api).removesuffix("_responses") for api in (own, shared.get("api")) if api}
+    is_elsewhere = len(vendors) > 1 and (own in CLOUDS or not shared.get("base_url"))
+    return {name: value for name, value in shared.items() if not (is_elsewhere and name in _OF_ONE_VENDOR)}
 
 
 Region = Annotated[str, like(r"[a-z][a-z0-9-]{1,39}", "a region's name, such as us-east-1 or europe-west4")]
@@ -79,7 +88,7 @@ class ModelSettings(Section):
         if not (isinstance(given, dict) and isinstance(entries := given.get("endpoints"), list)):
             return given
         shared = {name: value for name, value in given.items() if name not in _OF_THE_WHOLE_MODEL}
-        return given | {"endpoints": [merged(shared, entry) for entry in entries]}
+        return given | {"endpoints": [merged(_handed_to(entry, shared), entry) for entry in entries]}
 
     @field_validator("endpoints")
     @classmethod

@@ -19,7 +19,12 @@ from serve_app.providers import failures
 _TIMEOUT = aiohttp.ClientTimeout(connect=5)
 _KEEP_ALIVE_S = 4
 _MAX_REPLY_BYTES = 64 * 2**20
-_NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+_NEVER_SENT = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp.InvalidURL,
+)
 
 
 class HttpRequest(NamedTuple):
@@ -30,17 +35,25 @@ class HttpRequest(NamedTuple):
 
 @cache
 def _tls() -> ssl.SSLContext:
-    has_own_roots = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
-    return ssl.create_default_context(cafile=None if has_own_roots else certifi.where())
+    file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+    if folder and not file:
+        return ssl.create_default_context(capath=folder)
+    return ssl.create_default_context(cafile=file or certifi.where())
+
+
+def _proxy_for(server: URL) -> str | None:
+    """Found once: aiohttp's own `trust_env` looks again, in a thread, for every request."""
+    proxy = urllib.request.getproxies().get(server.scheme)
+    if not proxy or urllib.request.proxy_bypass(f"{server.host}:{server.port}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 class Connections:
     """Those to one server, through the environment's proxy if it names one."""
 
     def __init__(self, server: URL) -> None:
-        # Found once: aiohttp's own `trust_env` looks again, in a thread, for every request.
-        is_direct = urllib.request.proxy_bypass(server.host or "")
-        self._proxy = None if is_direct else urllib.request.getproxies().get(server.scheme)
+        self._proxy = _proxy_for(server)
         self._tls = _tls() if server.scheme == "https" else True
         self._session: aiohttp.ClientSession | None = None
 

@@ -14,6 +14,7 @@ from serve_app.core.errors import UserError
 from serve_app.deployments.preflight import preflight_models
 from serve_app.providers.addresses import usual_address
 from serve_app.providers.clouds import credentials
+from serve_app.providers.clouds.converse_requests import to_converse
 from serve_app.providers.model import Model
 
 BEDROCK = {"api": "bedrock", "model": "us.amazon.nova-pro-v1:0", "region": "us-east-1"}
@@ -130,3 +131,14 @@ async def test_credentials_are_renewed_in_a_thread_once_for_all_and_outlast_a_fa
     clock.now = 202
     assert await held.get() == "second"
     assert threading.current_thread() not in threads
+
+
+def test_converse_gets_a_user_turn_first_and_no_two_documents_of_one_name():
+    pdf = {
+        "role": "user",
+        "content": [{"type": "file", "file": {"file_data": "data:application/pdf;base64,AA=="}}],
+    }
+    greeting = {"role": "assistant", "content": "Hello."}
+    turns = to_converse({"messages": [greeting, pdf, greeting, pdf]})["messages"]
+    assert [turn["role"] for turn in turns] == ["user", "assistant", "user", "assistant", "user"]
+    assert turns[2]["content"][0]["document"]["name"] != turns[4]["content"][0]["document"]["name"]

@@ -18,7 +18,7 @@ from serve_app.dialects.reading import read_request
 from serve_app.providers import breaker, failures, silence
 from serve_app.providers.endpoints import passed_over, ranked, to_try
 from serve_app.providers.health import Watch
-from tests.support.fake_stages import DOWN, settings_of
+from tests.support.fake_stages import DOWN, LOCKED_OUT, Cascade, Write, settings_of
 
 A, B, C = ({"name": name, "base_url": f"http://{name}.test/v1"} for name in "abc")
 LIMITED = Failure("unavailable", 429, "rate_limit_exceeded", "Wait.", temporary=True)
@@ -221,3 +221,34 @@ def test_a_bad_setting_is_named_once(own, message):
         preflight(parse_settings(args))
     [line] = str(refusal.value).splitlines()
     assert line.startswith(message)
+
+
+def with_fallbacks(strong, **others):
+    return Cascade(
+        strong=strong, kind={"mode": "strong"}, models={"strong": {"fallback": list(others)}}, others=others
+    )
+
+
+async def test_a_model_that_was_skipped_for_its_fallback_is_asked_when_that_fails_too():
+    cascade = with_fallbacks(Write(), spare=LOCKED_OUT)
+    cascade.policy.strong.endpoints[0].health.breaker.trip()
+    assert ((await cascade.ask())[0], cascade.receipt.served_by) == ("large", "strong")
+
+
+async def test_a_passing_fault_is_retried_although_the_fallbacks_fault_is_lasting():
+    cascade = with_fallbacks([replace(DOWN, retry_after_s=None), Write()], spare=LOCKED_OUT)
+    assert ((await cascade.ask())[0], cascade.receipt.served_by) == ("large", "strong")
+
+
+async def test_a_fallback_that_refuses_the_request_is_passed_over_and_is_not_what_the_caller_hears():
+    too_long = Failure("caller", 400, "context_length_exceeded", "Too long.")
+    cascade = with_fallbacks(LOCKED_OUT, short=too_long, spare=Write())
+    assert ((await cascade.ask())[0], cascade.receipt.served_by) == ("large", "spare")
+    cascade = with_fallbacks(LOCKED_OUT, short=too_long)
+    assert ((await cascade.ask())[0], cascade.situation.drafts[-1].last_word) == ("failed", LOCKED_OUT)
+
+
+def test_an_endpoint_at_another_vendor_does_not_inherit_the_key():
+    entries = [{"api": "openai_responses"}, {"api": "anthropic"}, {"api": "bedrock", "region": "us-east-1"}]
+    model = settings_of({}, strong={"api_key_env": "OURS", "endpoints": entries}).models["strong"]
+    assert [each.key_variable for each in model.endpoints] == ["OURS", "ANTHROPIC_API_KEY", None]

@@ -155,3 +155,25 @@ def test_nothing_is_overwritten():
     with pytest.raises(UserError, match="is kept"):
         say("init", "--from-litellm", SAMPLES / "groups.yaml", "--out", "mine.yaml")
     assert Path("mine.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("params", "setting", "value"),
+    [
+        (
+            {"reasoning_effort": {"effort": "high", "summary": "detailed"}},
+            "params",
+            {"reasoning_effort": "high"},
+        ),
+        ({"input_cost_per_token": 1e-6}, "price", None),
+        (
+            {"model": "bedrock/converse/arn:aws:bedrock:eu-west-1:1:inference-profile/a"},
+            "region",
+            "eu-west-1",
+        ),
+        ({"model": "fireworks_ai/llama"}, "model", "accounts/fireworks/models/llama"),
+    ],
+)
+def test_a_setting_means_what_it_meant_to_litellm(params, setting, value):
+    _, settings = convert({"model_list": [CHAT | {"litellm_params": CHAT["litellm_params"] | params}]})
+    assert getattr(settings.models["chat"], setting) == value

@@ -11,7 +11,8 @@ _AZURE_SIGN_IN = ("azure_ad_token", "azure_ad_token_provider", "tenant_id", "cli
 def bedrock(model: str, params: Section, notes: Notes) -> Json:
     route = re.match(r"(?:(?:converse|invoke)/)?(?:([a-z]{2}(?:-[a-z]+)+-\d)/)?(.*)", model, re.DOTALL)
     assert route is not None
-    region = params.text("aws_region_name") or route[1]
+    in_arn = re.match(r"arn:[\w-]+:bedrock:([\w-]+):", route[2])
+    region = params.text("aws_region_name") or route[1] or (in_arn and in_arn[1])
     region = region or params.variable("AWS_REGION_NAME") or params.variable("AWS_REGION")
     if not region:
         notes.to_check.append(f"{params.place}: names no region, so it gets LiteLLM's default, us-west-2")

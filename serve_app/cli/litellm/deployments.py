@@ -112,17 +112,25 @@ def _reached_by_key(name: str, params: Section, notes: Notes) -> Json:
     return {"api": provider.api, "server": provider.server, "base_url": base_url, "api_key_env": variable}
 
 
-def _price(params: Section, info: Section) -> Json | None:
+def _price(params: Section, info: Section, notes: Notes, *, embeds: bool) -> Json | None:
     price = {}
     for ours, theirs in _PRICES.items():
         for usd in (info.number(theirs), params.number(theirs)):
             if usd is not None:
                 price[ours] = round(usd * 1e6, 9)
+    price = {"output": 0} | price if price and embeds else price
+    if price and not price.keys() >= {"input", "output"}:
+        notes.left_out.append(f"{params.place}: its own prices, which do not cover both input and output")
+        return None
     return price or None
 
 
-def _request_defaults(params: Section) -> Json:
+def _request_defaults(params: Section, notes: Notes) -> Json:
     found: Json = {name: params.number(name) for name in _NUMERIC_PARAMS}
+    if isinstance(effort := params.take("reasoning_effort"), dict):
+        notes.left_out.append(f"{params.place}.reasoning_effort: all but its `effort`")
+        effort = effort.get("effort")
+    params.add({"reasoning_effort": effort})
     found |= {"stop": params.take("stop"), "reasoning_effort": params.text("reasoning_effort")}
     return {name: value for name, value in found.items() if value is not None}
 
@@ -138,6 +146,8 @@ def deployment(entry: Section, credentials: dict[str, Json], notes: Notes) -> De
         raise UnusableError(f"its `mode` is none of {', '.join(_MODES)}")
     provider, model = _provider_and_model(params)
     model = _AZURE_ROUTE.sub("", model) if provider == "azure" else model
+    if provider == "fireworks_ai" and not model.startswith("accounts/"):
+        model = f"accounts/fireworks/models/{model}"
     embeds = mode == "embedding" or "embed" in model.lower()
     base_model = info.text("base_model") or params.text("base_model")
     cloud = CLOUDS.get(provider)
@@ -148,12 +158,11 @@ def deployment(entry: Section, credentials: dict[str, Json], notes: Notes) -> De
         raise UnusableError("embeddings are served only through OpenAI's API")
     if settings["api"] == "openai" and (mode == "responses" or model.startswith("responses/")):
         settings |= {"api": "openai_responses", "model": model.removeprefix("responses/")}
-    price = _price(params, info)
     settings |= {
         "base_model": base_model and base_model.removeprefix(f"{provider}/"),
-        "price": {"output": 0} | price if price and embeds else price,
+        "price": _price(params, info, notes, embeds=embeds),
         "timeout_s": params.number("timeout"),
-        "params": _request_defaults(params) or None,
+        "params": _request_defaults(params, notes) or None,
     }
     settings = {name: value for name, value in settings.items() if value is not None}
     try:

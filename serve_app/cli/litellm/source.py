@@ -82,6 +82,8 @@ class Section:
             if value and not found:
                 raise UnusableError(f"`{name}` is in {variable}, which is not set; set it and convert again")
             value = found
+        if isinstance(value, dict | list):
+            raise UnusableError(f"`{name}` must be a single value")
         return None if value is None else str(value).strip()
 
     def number(self, name: str) -> float | None:

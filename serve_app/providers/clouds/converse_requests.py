@@ -1,7 +1,7 @@
 """A fitted Chat request, as Bedrock's Converse API takes it."""
 
 import re
-from hashlib import sha256
+from collections.abc import Iterable
 from itertools import groupby
 from operator import itemgetter
 
@@ -43,8 +43,13 @@ def _attachment(part: Json) -> Json:
     block = {"format": found[1], "source": {"bytes": data}}
     if found[1] != "pdf":
         return {"image": block}
-    # A document needs a name, of few kinds of character, that no other has.
-    return {"document": block | {"name": sha256(data.encode()).hexdigest()[:12]}}
+    return {"document": block}
+
+
+def _name_documents(blocks: Iterable[Json]) -> None:
+    """Each needs a name, of few kinds of character, that no other has."""
+    for number, document in enumerate((block["document"] for block in blocks if "document" in block), 1):
+        document["name"] = f"Document {number}"
 
 
 def _call(call: Json, has_tools: bool) -> Json:
@@ -103,6 +108,9 @@ def to_converse(body: Json) -> Json:
             system += blocks
         else:
             turns += [("assistant" if message["role"] == "assistant" else "user", block) for block in blocks]
+    _name_documents(block for _, block in turns)
+    if turns and turns[0][0] == "assistant":  # Converse takes no conversation that opens with a greeting.
+        turns.insert(0, ("user", {"text": "Begin."}))
     if answer_format.get("type") == "json_object":  # Converse has no such mode.
         system.append({"text": "Answer with JSON alone, and no code fence."})
     request = {
