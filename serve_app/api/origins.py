@@ -17,7 +17,7 @@ MAX_TAG_VALUE_CHARS = 128
 MAX_TAGS_BYTES = 1024
 _HEADER = "x-hintgate-tags"
 _TAG_NAME = re.compile(TAG_NAME)
-_CONTROL = re.compile("[\0-\x1f\x7f-\x9f]")
+CONTROL = re.compile("[\0-\x1f\x7f-\x9f]")
 
 
 def _named_user(body: Json) -> object:
@@ -35,7 +35,7 @@ def _user(body: Json) -> str | None:
         with suppress(ValueError, KeyError, RecursionError):
             ids = msgspec.json.decode(user)
             user = str(ids.get("account_uuid") or ids["device_id"])
-    if len(raw := user.encode()) > MAX_USER_BYTES or _CONTROL.search(user):
+    if len(raw := user.encode()) > MAX_USER_BYTES or CONTROL.search(user):
         return sha256(raw).hexdigest()
     return user or None
 
@@ -61,7 +61,7 @@ def _checked(tags: dict[str, str], place: str) -> dict[str, str]:
     for name, value in tags.items():
         if not _TAG_NAME.fullmatch(name):
             raise invalid(place, "has a name that is not 1 to 64 letters, digits and any of _.:/-")
-        if len(value) > MAX_TAG_VALUE_CHARS or _CONTROL.search(value):
+        if len(value) > MAX_TAG_VALUE_CHARS or CONTROL.search(value):
             raise invalid(place, f"must give `{name}` at most {MAX_TAG_VALUE_CHARS} printable characters")
     if len(msgspec.json.encode(tags)) > MAX_TAGS_BYTES:
         raise invalid(place, f"gives the request over {MAX_TAGS_BYTES:,} bytes of tags")

@@ -39,7 +39,7 @@ def _text(content: Any, calls: list[Json]) -> str:
     return "\n".join(filter(None, (*said, *shown)))
 
 
-def compared(pair: Pair, most_chars: int = 20_000, most_turns: int = _MOST_TURNS) -> Compared:
+def compared(pair: Pair, outcome: str, most_chars: int = 20_000, most_turns: int = _MOST_TURNS) -> Compared:
     def answer(of: Recorded, text: str | None) -> Said:
         return Said(of.model, _clipped(_text(text, of.tool_calls or []), most_chars))
 
@@ -50,6 +50,7 @@ def compared(pair: Pair, most_chars: int = 20_000, most_turns: int = _MOST_TURNS
         )
         for turn in pair.messages[-most_turns:]
     ]
-    # After a hint, the verdict is on what the hint led to.
-    cheap = answer(pair.cheap, pair.hints[0].text if pair.hints else pair.cheap.text)
+    # The verdict is on what the cascade came to. A hint may also have been tried beside that.
+    is_hinted = outcome == "shepherded" and pair.hints
+    cheap = answer(pair.cheap, pair.hints[0].text if is_hinted else pair.cheap.text)
     return Compared(len(pair.messages) - len(turns), turns, cheap, answer(pair.strong, pair.strong.text))

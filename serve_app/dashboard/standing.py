@@ -25,9 +25,7 @@ def sums_of_kinds(connection: sql.Connection, visit: Visit) -> dict[str, Sums]:
 
 def judged_kinds(connection: sql.Connection, visit: Visit, by_kind: dict[str, Sums]) -> dict[str, Figures]:
     policies = {name: policy for name, policy in visit.site.policies.items() if name in by_kind}
-    kinds = kinds_of(connection, policies, by_kind, visit.period)
-    for name, disagreement in lately_disagreeing(connection, policies).items():
-        kinds[name]["disagreement"] = disagreement
+    kinds = kinds_of(connection, policies, by_kind, visit.period, lately_disagreeing(connection, policies))
     for name, kind in kinds.items():
         is_off = name in visit.switched_off
         kind["verdict"] = verdict_on(kind)

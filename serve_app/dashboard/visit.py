@@ -66,7 +66,7 @@ class Visit:
         if unit is None or (unit, self.query[unit]) == ("days", "all"):
             return Period(DAY_S, None if unit else _DEFAULT_DAYS)
         step_s, most = _UNITS[unit]
-        count = self.whole_number(unit, 0 if unit == "days" else 1, most)
+        count = self.whole_number(unit, 1, most)
         if step_s == HOUR_S and count * HOUR_S <= KEPT_S[MINUTE_S]:
             return Period(MINUTE_S, count * HOUR_S // MINUTE_S)
         return Period(step_s, count)

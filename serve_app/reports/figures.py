@@ -80,7 +80,7 @@ def cascade_of(sums: Sums, prefix: str = "") -> Figures:
 
 
 def _shadow(sums: Sums, kind: Figures) -> Figures | None:
-    if not (costs := sums["shadow_cost"]):
+    if not (costs := defaultdict(float, sums["shadow_cost"])):
         return None
     shadow = cascade_of(sums, "shadow_")
     saving_usd = usd(costs["baseline"] - costs["cascade"])
@@ -119,7 +119,6 @@ def _kind(sums: Sums, policy: Policy | None, quality: Figures) -> Figures:
     has_gate = policy is not None and any(gate.checks_correctness for gate in policy.chain.gates.values())
     kind = {
         "mode": policy.settings.mode if policy else "removed",
-        **quality,
         **cascade_of(sums),
         **money(sums[SPEND]),
         "cache_hits": _cache_hits(sums),
@@ -128,18 +127,25 @@ def _kind(sums: Sums, policy: Policy | None, quality: Figures) -> Figures:
         "max_disagreement": policy.settings.audit.max_disagreement if policy else None,
         "not_comparable": int(sums["audit"].get("not_comparable", 0)),
         "correctness_checked": has_gate or (quality["loss"] or {}).get("mean") is not None,
+        **quality,
     }
     return kind | {"shadow": _shadow(sums, kind) if kind["mode"] != "auto" else None}
 
 
 def kinds_of(
-    connection: sql.Connection, policies: Mapping[str, Policy], by_kind: dict[str, Sums], period: Period
+    connection: sql.Connection,
+    policies: Mapping[str, Policy],
+    by_kind: dict[str, Sums],
+    period: Period,
+    disagreements: Mapping[str, Figures | None] = {},
 ) -> dict[str, Figures]:
-    """Feedback is counted over whole days."""
+    """Feedback is counted over whole days. `disagreements` take the place of the period's own."""
     feedback, kinds = feedback_by_side(connection, period.in_days().since), {}
     for name, sums in sorted(by_kind.items()):
         policy = policies.get(name)
-        kinds[name] = _kind(_current(sums, policy), policy, quality_of(connection, name, policy))
+        quality = quality_of(connection, name, policy)
+        quality |= {"disagreement": disagreements[name]} if name in disagreements else {}
+        kinds[name] = _kind(_current(sums, policy), policy, quality)
         kinds[name]["feedback"] = side_by_side(feedback.get(name))
     return kinds
 

@@ -82,7 +82,9 @@ def worse_answers(
     """Shadows and audits in which the judge preferred the strong model's answer. With no `kinds`, of all."""
     c = tables.side_runs.c
     query = (
-        _newest(tables.side_runs, since, before).add_columns(c.kind, c.purpose, c.pair).where(tables.IS_WORSE)
+        _newest(tables.side_runs, since, before)
+        .add_columns(c.kind, c.purpose, c.outcome, c.pair)
+        .where(tables.IS_WORSE)
     )
     rows = connection.execute((query.where(c.kind.in_(kinds)) if kinds else query).limit(count + 1)).all()
     return Found(list(rows[:count]), (rows[count - 1].at, rows[count - 1].id) if len(rows) > count else None)

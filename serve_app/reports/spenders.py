@@ -111,18 +111,19 @@ def spend_by_kind(connection: sql.Connection, key_name: str, since: float) -> di
 
 
 def keys_near_their_budget(connection: sql.Connection, settings: Settings, now: float) -> list[str]:
-    """Those that spent in the last day, and have used nearly all of their present day's or month's budget."""
+    """Those that have used nearly all of their present day's or month's budget."""
     made, totals, activity = tables.key_changes.c, tables.totals.c, tables.key_activity.c
     per, usd = (
         portable.json_text(connection.dialect.name, made.settings, "budget", name) for name in ("per", "usd")
     )
-    start = sql.case((per == "day", period_of("day", now)[0]), else_=period_of("month", now)[0])
+    this_month = period_of("month", now)[0]
+    start = sql.case((per == "day", period_of("day", now)[0]), else_=this_month)
     spent = sql.select(sql.func.sum(totals.value)).where(
         totals.measure == KEY_SPEND,
         totals.label == made.name,
         totals.start >= sql.cast(start, sql.BigInteger),
     )
-    is_active = made.name.in_(sql.select(activity.key_name).where(activity.changed_at > now - DAY_S))
+    is_active = made.name.in_(sql.select(activity.key_name).where(activity.changed_at >= this_month))
     is_near = spent.scalar_subquery() >= sql.cast(usd, sql.Double) * NEARLY_SPENT
     names = connection.scalars(
         sql.select(made.name).where(is_active, IS_LATEST, made.action != "revoked", is_near)

@@ -308,3 +308,10 @@ def test_the_command_does_what_the_routes_do(lite, tmp_path):
     assert [key["name"] for key in json.loads(run("list", "--json"))["keys"]] == ["root"]
     assert {change["by"][:4] for change in json.loads(run("history", "a", "--json"))["changes"]} == {"cli:"}
     assert "revoked" in run("history")
+
+
+def test_a_key_is_rotated_even_if_one_of_its_kinds_has_left_the_config(lite, manager):
+    secret = manager.create({"name": "a", "kinds": ["title"]}, "test")["key"]
+    del manager._settings.kinds["title"]
+    rotated = manager.change("a", {"rotate": True}, "test")
+    assert (rotated["key"] != secret, rotated["kinds"]) == (True, ["title"])

@@ -15,6 +15,7 @@ from serve_app.ledger.totals import DAY_S, HOUR_S, MINUTE_S
 from serve_app.reports import search
 from serve_app.reports.periods import Period
 from serve_app.reports.sums import lacks_requests, sums_by_kind
+from tests.served.conftest import base_args
 from tests.support.in_process import in_process
 from tests.support.records import CHEAP, REFUSED, STRONG, served
 from tests.support.scenes import ADMIN, ADMIN_KEY, company, fill
@@ -59,7 +60,7 @@ def test_every_page_opens_on_either_database(ledger_url, tmp_path):
     paths += ["/requests?tag=team&gate=schema&min_s=0.1&before=2e9~req_", "/key-settings/backend", "/terms"]
     with in_process(args, tmp_path) as gateway:
         for path in paths:
-            for period in ("days=all", "hours=24", "minutes=15", "days=0"):
+            for period in ("days=all", "hours=24", "minutes=15"):
                 address = f"/dashboard{path}{'&' if '?' in path else '?'}{period}"
                 assert (address, gateway.http.get(address, headers=AS_ADMIN).status_code) == (address, 200)
         assert "http_503" in gateway.http.get("/dashboard/models?minutes=60", headers=AS_ADMIN).text
@@ -68,7 +69,7 @@ def test_every_page_opens_on_either_database(ledger_url, tmp_path):
 @pytest.mark.parametrize(
     ("address", "status", "named"),
     [
-        ("?days=-1", 400, "days"),
+        ("?days=0", 400, "days"),
         ("?minutes=121", 400, "minutes"),
         ("/keys?page=0", 400, "page"),
         ("/keys?sort=x", 400, "sort"),
@@ -191,3 +192,23 @@ def test_short_periods_count_what_is_in_them_and_know_what_they_lack(store):
         )
         connection.execute(tables.recent_totals.delete())  # As after an upgrade.
         assert [lacks_requests(connection, period) for period in periods[1:]] == [True, True, False]
+
+
+def test_a_free_cheap_model_in_shadow_and_an_odd_user_break_no_page(provider, tmp_path):
+    args, _ = base_args(provider)
+    args["models"]["cheap"]["price"] = {"input": 0, "output": 0}
+    args["kinds"]["default"] |= {"mode": "shadow"}
+    args["keys"] |= ADMIN
+    with in_process(args, tmp_path) as ask:
+
+        def page(address, **query):
+            return (
+                ask.http.get(f"/dashboard{address}", params=query, headers=AS_ADMIN).raise_for_status().text
+            )
+
+        request_id = ask(provider.script(), user="山田\u3000太郎 ").receipt["request_id"]
+        eventually(
+            lambda: "Afterwards" in ask.http.get(f"/dashboard/requests/{request_id}", headers=AS_ADMIN).text
+        )
+        assert "would have" in page("/kinds/default", minutes=15)
+        assert request_id in page("/requests", user="山田\u3000太郎 ")

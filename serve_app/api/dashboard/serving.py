@@ -13,6 +13,7 @@ from serve_app.api.admin import in_ledger
 from serve_app.api.dashboard import Dashboard, redirect
 from serve_app.api.dashboard.forms import Forms, read_form, way_back
 from serve_app.api.dashboard.sessions import Sessions, public_url, refuse_other_sites
+from serve_app.api.origins import CONTROL
 from serve_app.api.replies import Responder
 from serve_app.core.errors import ApiError
 from serve_app.dashboard import assets
@@ -49,7 +50,8 @@ def _parts(http: Request) -> list[str]:
 
 def _check_address(visit: Visit) -> None:
     if not all(
-        text.isprintable() and len(text) <= _LONGEST_VALUE for text in (*visit.path, *visit.query.values())
+        not CONTROL.search(text) and len(text) <= _LONGEST_VALUE
+        for text in (*visit.path, *visit.query.values())
     ):
         raise ApiError(
             400, "invalid_request", "The address has a value that is too long, or has control characters."
@@ -67,7 +69,11 @@ class Server:
 
     def _visit(self, http: Request) -> Visit:
         parts, dashboard = _parts(http), self._dashboard
-        query = {name: value.strip() for name, value in http.query_params.items() if value.strip()}
+        query = {
+            name: value if name == "user" else value.strip()  # A user is recorded with any spaces around it.
+            for name, value in http.query_params.items()
+            if value.strip()
+        }
         router = Router(
             public_url(http), dashboard.routes.switched_off, time.monotonic() - dashboard.ledger.synced_at
         )

@@ -34,7 +34,7 @@ def page(visit: Visit, request_id: str) -> Page:
         "side_run": side_run,
         "afterwards": afterwards,
         "has_content": pair is not None,
-        "content": compared(pair) if pair and visit.viewer.key_name else None,
+        "content": compared(pair, side_run["outcome"]) if pair and visit.viewer.key_name else None,
         "others": _others_like(receipt),
     }
     return Page("request", request_id, values)

@@ -13,10 +13,10 @@ _PER_PAGE = 10
 _MOST_CHARS = 4000
 
 
-def _readable(visit: Visit, line: str | None) -> Compared | None:
+def _readable(visit: Visit, line: str | None, outcome: str) -> Compared | None:
     if line is None or visit.viewer.key_name is None:
         return None
-    return compared(msgspec.json.decode(line, type=Pair), _MOST_CHARS, most_turns=1)
+    return compared(msgspec.json.decode(line, type=Pair), outcome, _MOST_CHARS, most_turns=1)
 
 
 def page(visit: Visit) -> Page:
@@ -26,6 +26,6 @@ def page(visit: Visit) -> Page:
     kinds = storing if kind is None else [] if kind == "*" else [kind]
     with visit.site.store.reading() as connection:
         found = worse_answers(connection, kinds, visit.period.since, cursor_of(visit), _PER_PAGE)
-    rows = [(row, _readable(visit, row.pair)) for row in found.rows]
+    rows = [(row, _readable(visit, row.pair, row.outcome)) for row in found.rows]
     values = {"listing": continued(visit, found._replace(rows=rows)), "storing": storing}
     return Page("worse", "Worse answers", values)

@@ -113,7 +113,9 @@ class KeyManager:
                 raise _conflict("key_revoked", f"The key `{name}` has been revoked.")
             merged = msgspec.json.decode(old.settings) | given
             wanted = {k: value for k, value in merged.items() if value is not None or k not in _RIGHTS}
-            stored = _stored(read_key(KeyRights, wanted, self._settings))
+            # A leaked secret must be replaceable even if the config has since lost one of the key's kinds.
+            is_kept = rotate and not given
+            stored = old.settings if is_kept else _stored(read_key(KeyRights, wanted, self._settings))
             if not rotate:
                 return self._made_key(
                     changes.append(connection, name, "changed", made_by, old.digests, stored)
