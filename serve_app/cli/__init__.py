@@ -22,6 +22,7 @@ from serve_app.cli import (
     tune,
 )
 from serve_app.core.errors import UserError
+from serve_app.core.garbage import collect_less_often
 
 commands = typer.Typer(
     help="An LLM gateway that asks a cheap model first and checks the answer.",
@@ -45,6 +46,7 @@ commands.command()(tune.tune)
 
 
 def main() -> None:
+    collect_less_often()
     if isinstance(sys.stdout, TextIOWrapper):  # A user's own names may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -13,8 +13,8 @@ from serve_app.api.gateway import Gateway
 from serve_app.cascade.stages import Stages
 from serve_app.config.serve_file import forced_kinds
 from serve_app.config.settings import Settings
+from serve_app.core.garbage import collect_less_often
 from serve_app.deployments.fitting import fit_in_a_task
-from serve_app.deployments.garbage import collect_less_often
 from serve_app.deployments.scaling import JOBS, LoadMeter
 from serve_app.deployments.stage_client import StageClient
 from serve_app.deployments.sweep import sweep_other_nodes

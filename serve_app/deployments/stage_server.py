@@ -12,7 +12,7 @@ from opentelemetry.trace import Span, SpanKind
 
 from serve_app.core.answer import OnProgress, Progress
 from serve_app.core.errors import log_crash
-from serve_app.deployments.garbage import collect_less_often
+from serve_app.core.garbage import collect_less_often
 from serve_app.deployments.jobs import HEARTBEAT_S, Event, Job
 from serve_app.deployments.scaling import LoadMeter
 from serve_app.telemetry.tracing import context_of, finish_exporting, tracer_provider

@@ -6,6 +6,8 @@ metadata = MetaData()
 
 IS_WORSE = text("loss = 1")
 """Of a side run. A query uses the index of these only if it says so in the same words."""
+IS_OF_A_KIND = text("measure NOT IN ('key_spend', 'key_requests')")
+"""Of a total, likewise. With many keys, theirs are most of the table."""
 
 requests = Table(
     "requests",
@@ -71,6 +73,16 @@ totals = Table(
     Column("label", Text, primary_key=True),
     Column("value", Double, nullable=False),
     Index("ix_totals_label", "measure", "label", "start", "value"),
+    Index(
+        "ix_totals_kind",
+        "measure",
+        "kind",
+        "label",
+        "start",
+        "value",
+        sqlite_where=IS_OF_A_KIND,
+        postgresql_where=IS_OF_A_KIND,
+    ),
 )
 
 # The same sums, less those by key, for the last two hours by the minute and the last two days by the hour.

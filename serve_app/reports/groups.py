@@ -37,7 +37,7 @@ def groups_by(connection: sql.Connection, dimension: str, since: float, whole: M
         value: {"requests": requests, "cost_usd": cost_usd, "baseline_usd": baseline_usd}
         for value, requests, cost_usd, baseline_usd in connection.execute(
             query.where(c.dimension == dimension, c.start >= since)
-        )
+        ).all()
     }
     # What is left over, so that it also takes in whatever a release without groups has recorded.
     rest = {name: usd(max(whole[name] - sum(map(itemgetter(name), groups.values())), 0)) for name in _FIGURES}

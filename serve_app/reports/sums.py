@@ -39,9 +39,8 @@ def _rows(
 ) -> tuple[sql.Table, sql.ColumnElement[bool]]:
     """The table that has sums of this step, and which of its rows are wanted."""
     table = tables.totals if step_s >= DAY_S else tables.recent_totals
-    wanted = (table.c.start >= since) & table.c.measure.in_(measures)
-    if table is tables.recent_totals:
-        wanted &= table.c.step_s == step_s
+    own = tables.IS_OF_A_KIND if table is tables.totals else table.c.step_s == step_s
+    wanted = sql.and_(own, table.c.start >= since, table.c.measure.in_(measures))
     return table, wanted if kind is None else wanted & (table.c.kind == kind)
 
 

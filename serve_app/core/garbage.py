@@ -1,4 +1,4 @@
-"""When a replica collects garbage."""
+"""When a replica or a command collects garbage."""
 
 import gc
 
