@@ -18,6 +18,8 @@ import httpx
 from serve_app.core.errors import UserError
 
 _LAST_LINES = 20
+_SIGN_INS = (".aws", ".azure", ".config", ".pgpass", ".postgresql")
+"""Where the clouds' libraries and PostgreSQL's look for credentials, in a home folder."""
 _ECHO_S = 0.2
 """Wrappers such as `timeout` deliver one signal twice: to the process, and to its group."""
 
@@ -62,6 +64,9 @@ def _users_token() -> Path:
 
 def _environment(config: Path, home: Path) -> dict[str, str]:
     environment = quiet_environment(home, os.environ)
+    for name in _SIGN_INS:
+        if (own := Path.home() / name).exists():
+            (home / name).symlink_to(own)
     if "RAY_AUTH_TOKEN" not in environment:
         environment.setdefault("RAY_AUTH_TOKEN_PATH", str(_users_token()))
     environment.setdefault("HINTGATE_POLICY_DIR", str(config.absolute().parent))

@@ -12,7 +12,7 @@ import yaml
 from typer.testing import CliRunner
 
 from bench.gateway import BIN
-from serve_app.cli import commands
+from serve_app.cli import commands, launch
 from serve_app.config.serve_file import load
 from serve_app.core.errors import UserError
 from serve_app.learning.curves import Escalation, curve, measures
@@ -266,3 +266,11 @@ def test_no_option_writes_over_an_input(tmp_path, pairs, config, monkeypatch):
         with pytest.raises(UserError, match=f"{arguments[-2]} would overwrite"):
             say(*arguments)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+
+def test_run_lets_the_replicas_find_the_users_cloud_sign_ins(tmp_path, monkeypatch):
+    (tmp_path / "own/.aws").mkdir(parents=True)
+    (tmp_path / "own/.aws/config").write_text("[default]")
+    monkeypatch.setenv("HOME", str(tmp_path / "own"))
+    home = Path(launch._environment(tmp_path / "config.yaml", tmp_path / "rays")["HOME"])
+    assert (home.name, (home / ".aws/config").read_text()) == ("rays", "[default]")
