@@ -48,6 +48,8 @@ class Draft:
         if not (self.failure and self.earlier_failures and self.may_be_asked_elsewhere):
             return self.failure
         outages = [f for f in (self.failure, *self.earlier_failures) if f.fault == "unavailable"]
+        if any(f.billed and not f.temporary for f in outages):  # A retry would pay for that one again.
+            return outages[0]
         return min(outages, key=lambda f: (not f.temporary, f.retry_after_s or 0))
 
     @property

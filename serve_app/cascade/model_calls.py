@@ -123,8 +123,8 @@ class ModelCalls:
             if endpoint is None:
                 yield asked, *endpoints.passed_over(asked, request)
         for asked in models[:-1] if must_answer else ():  # Those that were skipped in favour of a fallback.
-            for endpoint in endpoints.to_try(asked, request, is_last_hope=True):
-                if endpoint not in tried and not endpoint.health.hangs:
+            for endpoint in endpoints.ranked(asked, request):
+                if not (endpoint in tried or endpoint.health.hangs or endpoint.health.breaker.rest_s):
                     yield asked, endpoint, None
 
     async def _send(self, draft: Draft, relay: Relay | None) -> None:

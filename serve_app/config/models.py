@@ -37,9 +37,12 @@ def _without_a_route(url: str) -> str:
 
 def _handed_to(entry: Any, shared: dict[str, Any]) -> dict[str, Any]:
     """A key or an address is one vendor's, so an entry that goes to another gets neither."""
-    own = entry.get("api") if isinstance(entry, dict) else None
-    vendors = {str(api).removesuffix("_responses") for api in (own, shared.get("api")) if api}
-    is_elsewhere = len(vendors) > 1 and (own in CLOUDS or not shared.get("base_url"))
+    own = shared | entry if isinstance(entry, dict) else shared
+    vendors = {str(each.get("api")).removesuffix("_responses") for each in (own, shared)}
+    # One server of the model's own may speak several APIs.
+    hosts = {urlsplit(str(each.get("base_url"))).netloc for each in (own, shared)}
+    is_one_server = len(hosts) == 1 and all(hosts) and vendors.isdisjoint(CLOUDS)
+    is_elsewhere = "api" in shared and len(vendors) > 1 and not is_one_server
     return {name: value for name, value in shared.items() if not (is_elsewhere and name in _OF_ONE_VENDOR)}
 
 

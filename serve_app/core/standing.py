@@ -75,7 +75,12 @@ class Example(Struct, omit_defaults=True, kw_only=True):
     def note_if_repeat(self, seen: set[int]) -> None:
         """`seen` holds the digests of earlier prompts and sessions, and gains this one's."""
         self.is_repeat = self.session in seen or not seen.isdisjoint(self.lineage)
-        seen.update(digest for digest in (self.lineage[-1], self.session) if digest is not None)
+        seen.update(self.digests)
+
+    @property
+    def digests(self) -> list[int]:
+        """Of its prompt and its session."""
+        return [digest for digest in (self.lineage[-1], self.session) if digest is not None]
 
 
 class Showing(Struct, frozen=True, omit_defaults=True):
@@ -162,8 +167,10 @@ class Standing(Struct, kw_only=True):
     lately: Showing = Showing()
     """The live rule on its latest audits."""
     alarms: list[float] = []
-    controls: list[bool | None] = []
-    """The judge's latest. None stands for a verdict that it failed to give."""
+    controls: list[bool] = []
+    """The judge's latest."""
+    missing_verdicts: int = 0
+    """How many more it has lately failed to give than it gave."""
     paused: Trial | None = None
     """The rule that was live when the judge stopped giving verdicts. It returns with them."""
     is_at_full_pace: bool = True
@@ -173,6 +180,8 @@ class Standing(Struct, kw_only=True):
     """Since the evidence was last started afresh."""
     examples: int = 0
     """How many there have ever been, and so the latest one's number."""
+    counted_after: int = 0
+    """The number of the last example that no rule or proof rests on. Its prompt may count again."""
     fit_after: int
     """The number of the example after which a fit is due."""
     fitted_at: int = 0
@@ -190,11 +199,6 @@ class Standing(Struct, kw_only=True):
     def rules(self) -> list[Rule]:
         """The live one, and those on trial."""
         return [trial.rule for trial in (self.live, *self.trials) if trial]
-
-    @property
-    def counted_after(self) -> int:
-        """The number of the last example before the evidence was started afresh."""
-        return self.examples - self.spend.examples
 
     @property
     def is_often_cut_short(self) -> bool:

@@ -14,15 +14,3 @@ def is_failing(passed: Sequence[bool | None]) -> bool:
     latest = passed[-CONTROLS_KEPT:]
     failed = sum(not each for each in latest)
     return failed >= 3 and failed > 0.3 * len(latest)
-
-
-def after_a_verdict(
-    passed: Sequence[bool | None], control: bool | None, *, is_missing: bool
-) -> list[bool | None]:
-    """Most verdicts come without a control. Each of those makes up for one that was missing."""
-    latest = list(passed)
-    if is_missing or control is not None:
-        latest.append(None if is_missing and control is not False else control)
-    elif None in latest:
-        latest.remove(None)
-    return latest[-CONTROLS_KEPT:]

@@ -109,5 +109,5 @@ class Judge:
         if (loss := await self.loss(answer, standard)) is None:
             return Grade(None, agreed, was_judged=True)
         is_controlled = with_control and damaged(standard) != standard
-        control = await self.loss(damaged(standard), standard) == 1 if is_controlled else None
-        return Grade(loss, agreed, True, control)
+        control = await self.loss(damaged(standard), standard) if is_controlled else None
+        return Grade(loss, agreed, True, None if control is None else control == 1)

@@ -11,6 +11,7 @@ from serve_app.learning import controls, outlook
 from serve_app.learning.outlook import FIRST_FIT, LEAST_TESTED, WORTH_SAVING
 
 MOST_FITTED = 5000
+_FITTED_AT_REST = 2 * FIRST_FIT
 PASSED_LIMIT = "audits show that the loss has passed its limit"
 _MOST_TRIALS = 8
 _WORTH_SWITCHING = 0.02
@@ -20,6 +21,8 @@ _WASTE_BORNE = 1.5
 # CUSUM detectors: one bold, for a sudden slip, and one patient, for a slight one.
 _ALARM_STAKES = (0.8, 0.25)
 _ALARM = 5
+_MISSING_IN_AN_OUTAGE, _MOST_MISSING = 4, 6
+"""So it takes three verdicts to end a long one."""
 
 
 class Change(NamedTuple):
@@ -64,7 +67,7 @@ class Loop:
         standing = self.standing
         if not self._is_auto or standing.examples < standing.fit_after or standing.is_unmeasured:
             return 0
-        return min(standing.spend.examples, 2 * FIRST_FIT if standing.state == "resting" else MOST_FITTED)
+        return min(standing.spend.examples, _FITTED_AT_REST if standing.state == "resting" else MOST_FITTED)
 
     def seats_to_fit(self) -> list[str]:
         """The pool, and the hint that its rules already buy or else the most gainful, if any gains."""
@@ -114,6 +117,9 @@ class Loop:
         if worthwhile and standing.state == "resting":
             saving = max(map(self._saving, worthwhile))
             self._start_afresh(f"a policy looks as if it could save {saving:.0%}")
+            standing.counted_after = max(
+                standing.examples - 2 * _FITTED_AT_REST, 0
+            )  # With any that came since.
             standing.is_at_full_pace = saving >= _PLAINLY_PAYS
         for trial in worthwhile:
             if trial.rule not in standing.rules:
@@ -161,10 +167,11 @@ class Loop:
 
     def _weigh_the_judge(self, example: Example) -> None:
         standing = self.standing
-        standing.controls = controls.after_a_verdict(
-            standing.controls, example.control, is_missing=example.lacks_a_verdict
-        )
-        is_failing = controls.is_failing(standing.controls)
+        if example.control is not None:
+            standing.controls = [*standing.controls, example.control][-controls.CONTROLS_KEPT :]
+        missing = standing.missing_verdicts + (1 if example.lacks_a_verdict else -1)
+        standing.missing_verdicts = min(max(missing, 0), _MOST_MISSING)
+        is_failing = controls.is_failing(standing.controls) or missing >= _MISSING_IN_AN_OUTAGE
         if is_failing or True not in standing.controls:
             example.forget_verdicts()
         # Where the judge is hardly ever needed, counting its cases as losses is enough.
@@ -183,7 +190,9 @@ class Loop:
         standing = self.standing
         if has_just_failed:
             standing.paused = standing.live
-            self._move("resting", "it cannot be measured: the judge fails its controls, or gives no verdicts")
+            self._enter(
+                "resting", "it cannot be measured: the judge fails its controls, or gives no verdicts"
+            )
         if False in standing.controls:
             standing.paused = None
 
@@ -191,7 +200,7 @@ class Loop:
         standing = self.standing
         if not standing.paused:
             return self._start_afresh("the judge passes its controls again")
-        self._move("live", "the judge gives verdicts again")
+        self._enter("live", "the judge gives verdicts again")
         standing.live, standing.paused = standing.paused, None
         return None
 
@@ -260,16 +269,20 @@ class Loop:
         self._move("proving", reason)
         standing = self.standing
         standing.trials = [Trial(self._kind.rule, since=standing.examples)]
-        standing.spend, standing.hope = Spend(), 1
+        standing.spend, standing.hope, standing.counted_after = Spend(), 1, standing.examples
         standing.is_at_full_pace, standing.hints = True, {}
         standing.fit_after = standing.examples + FIRST_FIT
 
     def _move(self, state: State, reason: str) -> None:
+        """Enters a state, and drops what the audits of the last one showed."""
         standing = self.standing
-        if state == "resting":
-            standing.is_at_full_pace = False
-        else:
+        self._enter(state, reason)
+        standing.alarms, standing.lately = [], Showing()
+        if state != "resting":
             standing.measured = Loss()
-        standing.state, standing.reason = state, reason
-        standing.live, standing.trials, standing.alarms, standing.lately = None, [], [], Showing()
+
+    def _enter(self, state: State, reason: str) -> None:
+        standing = self.standing
+        standing.state, standing.reason, standing.live, standing.trials = state, reason, None, []
+        standing.is_at_full_pace = standing.is_at_full_pace and state != "resting"
         self.changes.append(Change(state, reason))

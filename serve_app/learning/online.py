@@ -130,15 +130,18 @@ class OnlineReplay:
         }
 
     def _learn(self, example: Example) -> None:
+        standing, counted_after = self._loop.standing, self._loop.standing.counted_after
         if self._seen is not None:
             example.note_if_repeat(self._seen)
         if self._loop.observe(example):
             self._examples.append(example)
-        if self._seen and not self._loop.standing.spend.examples:  # The evidence starts afresh.
-            self._seen.clear()
         if count := self._loop.examples_to_fit():
             seats, max_loss = self._loop.seats_to_fit(), self._policy.settings.max_loss
             self._loop.adopt(fit_rule(self._examples[-count:], seats, max_loss))
+        if self._seen and standing.counted_after != counted_after:
+            self._seen = {
+                digest for kept in self._examples[standing.counted_after :] for digest in kept.digests
+            }
 
     async def run(
         self,

@@ -175,7 +175,8 @@ def share_to_compare(standing: Standing, audit_share: float) -> float:
             return 1
         return audit_share if standing.live else 0
     if standing.live:
-        is_suspicious = max(standing.alarms, default=0) > _SUSPICIOUS_ALARM or not all(standing.controls[-1:])
+        doubts_the_judge = standing.missing_verdicts or False in standing.controls[-1:]
+        is_suspicious = max(standing.alarms, default=0) > _SUSPICIOUS_ALARM or bool(doubts_the_judge)
         for_a_better_rule = 0.0
         if _is_a_trial_repaid(standing, audit_share, _MOST_AT_FULL_PACE):
             budget = _REINVESTED * _live_saving(standing, audit_share)

@@ -252,3 +252,12 @@ def test_an_endpoint_at_another_vendor_does_not_inherit_the_key():
     entries = [{"api": "openai_responses"}, {"api": "anthropic"}, {"api": "bedrock", "region": "us-east-1"}]
     model = settings_of({}, strong={"api_key_env": "OURS", "endpoints": entries}).models["strong"]
     assert [each.key_variable for each in model.endpoints] == ["OURS", "ANTHROPIC_API_KEY", None]
+    shared = {"api_key_env": "OURS", "base_url": "http://a.test/v1"}
+    entries = [{"api": "anthropic"}, {"api": "anthropic", "base_url": "http://b.test"}]
+    model = settings_of({}, strong=shared | {"endpoints": entries}).models["strong"]
+    assert [each.key_variable for each in model.endpoints] == ["OURS", None]
+
+
+async def test_a_fallback_that_timed_out_is_not_paid_for_twice():
+    cascade = with_fallbacks(replace(DOWN, retry_after_s=None), spare=failures.TIMED_OUT)
+    assert await cascade.ask() == ("failed", ["strong", "strong"])

@@ -110,22 +110,35 @@ def test_a_fit_that_ends_after_the_judge_has_failed_is_dropped():
     assert (traffic.standing.state, traffic.standing.share < 0.1) == ("resting", True)
 
 
-def test_a_live_kind_bears_a_few_missing_verdicts_and_returns_after_an_outage():
+def live_kind():
     traffic = Traffic(audit={"share": 1e-9})
-
-    def audit(count, **fields):
-        for _ in range(count):
-            traffic.standing.share = 1
-            traffic.serve(1, worse=0, **fields)
-
     traffic.serve(400, worse=0)
+    return traffic
+
+
+def audit(traffic, count, worse=0, **fields):
+    for _ in range(count):
+        traffic.standing.share = 1
+        traffic.serve(1, worse, **fields)
+
+
+def test_a_live_kind_bears_a_few_missing_verdicts_and_returns_after_an_outage():
+    traffic = live_kind()
     for _ in range(6):
-        audit(1, loss=None, control=None)
-        audit(100, control=None)
+        audit(traffic, 1, loss=None, control=None)
+        audit(traffic, 100, control=None)
     assert traffic.states == ["live"]
-    audit(20, loss=None, control=None)
-    audit(8)
+    audit(traffic, 20, loss=None, control=None)
+    audit(traffic, 8)
     assert (traffic.states, bool(traffic.standing.live)) == (["live", "resting", "live"], True)
+
+
+def test_a_judge_that_comes_and_goes_shelters_no_bad_rule():
+    traffic = live_kind()
+    for _ in range(5):
+        audit(traffic, 11, worse=0.2)
+        audit(traffic, 4, loss=None, control=None)
+    assert "proving" in traffic.states
 
 
 def test_proving_slows_down_only_after_a_fit_on_nearly_all_its_examples():
