@@ -175,6 +175,8 @@ class Standing(Struct, kw_only=True):
     """The rule that was live when the judge stopped giving verdicts. It returns with them."""
     is_at_full_pace: bool = True
     """Whether every request is compared. Once that ends, it stays so until the evidence starts afresh."""
+    hurried: float = 0
+    """How many were compared at full pace, less those that later traffic has made up for."""
     is_unmeasured: bool = False
     spend: Spend
     """Since the evidence was last started afresh."""

@@ -88,6 +88,7 @@ class Loop:
             self._set_pace()
             return False  # Keeping only the answers that need no judge would flatter.
         standing.examples += 1
+        standing.hurried = outlook.hurried_after_an_example(standing)
         spend = standing.spend
         spend.examples += 1
         spend.judged += example.was_judged

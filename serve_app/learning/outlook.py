@@ -20,6 +20,8 @@ _USUAL_MEAN, _USUAL_SPREAD = 0.005, 0.02
 """Of a rule's true loss. A cheap model is seldom much the better one, so a lucky start is not believed."""
 # Shadows run on every request only while they are soon done and soon repaid.
 _MOST_AT_FULL_PACE = 3800
+_EARNED_BY_A_REQUEST = 0.1
+"""Of a comparison at full pace. So a kind that keeps stepping back cannot double its bill for ever."""
 _REPAID_WITHIN_REQUESTS = 200_000
 _CALLS_FOR_A_WHOLE_HOPE = 9000
 _STALE_SHARE = 0.1
@@ -141,14 +143,25 @@ def _is_a_trial_repaid(standing: Standing, audit_share: float, most_comparisons:
     return False
 
 
+def hurried_after_an_example(standing: Standing) -> float:
+    if standing.is_at_full_pace:
+        return standing.hurried + 1
+    requests = 1 / (standing.share or 1)
+    return max(standing.hurried - requests * _EARNED_BY_A_REQUEST, 0)
+
+
+def _left_at_full_pace(standing: Standing) -> int:
+    return _MOST_AT_FULL_PACE - round(standing.hurried)
+
+
 def is_worth_full_pace(standing: Standing, audit_share: float) -> bool:
     """Whether comparing every request is soon done and soon repaid, by a first rule or by a better one."""
     spend = standing.spend
     if spend.examples < FIRST_FIT:
         return True
-    if spend.examples >= _MOST_AT_FULL_PACE or not spend.strong_usd:
+    if (left := _left_at_full_pace(standing)) <= 0 or not spend.strong_usd:
         return False
-    if _is_a_trial_repaid(standing, audit_share, _MOST_AT_FULL_PACE - spend.examples):
+    if _is_a_trial_repaid(standing, audit_share, left):
         return True
     # Later fits are better. A large hope is worth more, and is also likelier to come true in part.
     hope = _gain(standing, standing.hope, audit_share)
@@ -157,10 +170,8 @@ def is_worth_full_pace(standing: Standing, audit_share: float) -> bool:
 
 def has_a_stale_fit(standing: Standing) -> bool:
     """Whether a new one would know enough more to matter, with time left to prove what it finds."""
-    examples = standing.spend.examples
-    return examples < _MOST_AT_FULL_PACE and standing.examples - standing.fitted_at >= max(
-        FIRST_FIT, examples * _STALE_SHARE
-    )
+    stale_after = max(FIRST_FIT, standing.spend.examples * _STALE_SHARE)
+    return _left_at_full_pace(standing) > 0 and standing.examples - standing.fitted_at >= stale_after
 
 
 def share_for_complaints(standing: Standing) -> float:

@@ -71,6 +71,15 @@ def test_a_level_kind_goes_live_and_steps_back_when_it_slips():
     assert (traffic.states[0], "passed its limit" in back.reason) == ("live", True)
 
 
+def test_a_kind_that_keeps_stepping_back_runs_out_of_proofs_at_full_pace():
+    traffic = Traffic()
+    traffic.standing.hurried = 3500
+    traffic.serve(1000, 0.05, 0.05)
+    assert (traffic.standing.is_at_full_pace, traffic.standing.examples < 350) == (False, True)
+    traffic.serve(5000, 0.05, 0.05)
+    assert traffic.standing.hurried < 3500
+
+
 def test_shadows_that_end_after_a_rule_goes_live_are_not_held_against_it():
     traffic = Traffic()
     traffic.serve(3000, worse=0.4, sign=1)
