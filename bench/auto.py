@@ -45,13 +45,13 @@ def _settings() -> Settings:
 
 
 async def replay_online(
-    settings: Settings, pairs: Iterable[Pair], seeds: Iterable[int], *, draw: bool
+    settings: Settings, pairs: Iterable[Pair], seeds: Iterable[int], *, draw: bool, requests: int = REQUESTS
 ) -> list[dict[str, Any]]:
     """What each seed came to."""
     playback = Playback(settings, "default")
     rows = [Recording(playback, pair, await request_of(pair, Path(), 0)) for pair in pairs]
     runs = (OnlineReplay(playback, seed) for seed in seeds)
-    return [await run.run(run.drawn(rows, REQUESTS) if draw else rows, REQUESTS, None) for run in runs]
+    return [await run.run(run.drawn(rows, requests) if draw else rows, requests, None) for run in runs]
 
 
 def _spread(values: list[float], layout: str) -> str:

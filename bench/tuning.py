@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from bench.auto import replay_online
+from bench.auto import REQUESTS, replay_online
 from bench.gateway import shipped_config
 from serve_app.config.serve_file import load, settings_in
 from serve_app.learning import curves
@@ -135,8 +135,10 @@ def _summary(splits: list[Row]) -> str:
     return f"{cells} | {held} of {len(promised)} | {quality:.1%} | {share:.0%} | {cost:.2f}"
 
 
-async def _online(path: Path, config: Row, seeds: int) -> str:
-    runs = await replay_online(settings_in(config), read_pairs(path), range(seeds), draw=True)
+async def _online(path: Path, config: Row, seeds: int, requests: int) -> str:
+    runs = await replay_online(
+        settings_in(config), read_pairs(path), range(seeds), draw=True, requests=requests
+    )
     lasts = [run["last_third"] for run in runs]
     costs = [((t["cost_usd"] - t["watch_usd"]) / t["strong_cost_usd"], t["cost_ratio"]) for t in lasts]
     losses = [last["loss"]["mean"] for last in lasts]
@@ -150,6 +152,7 @@ def main() -> None:
     parser.add_argument("--splits", type=int, default=10)
     parser.add_argument("--only", nargs="*", default=[""])
     parser.add_argument("--online", action="store_true")
+    parser.add_argument("--requests", type=int, default=REQUESTS, help="of each run, with --online")
     options = parser.parse_args()
     columns = "CPT50 | CPT80 | APGR | Promise held | Quality | Strong calls | Cost"
     print(f"| Set | Answers | {'Last third, served | In all | Loss' if options.online else columns} |")
@@ -161,7 +164,7 @@ def main() -> None:
         for side in (row[model] for row in rows for model in ("cheap", "strong")):
             side["correct"] = side[run.label]
         if options.online:
-            cells = asyncio.run(_online(path, _config(rows[0], run), options.splits))
+            cells = asyncio.run(_online(path, _config(rows[0], run), options.splits, options.requests))
         else:
             with tempfile.TemporaryDirectory() as folder:
                 cells = _summary(
