@@ -118,9 +118,8 @@ class Loop:
         if worthwhile and standing.state == "resting":
             saving = max(map(self._saving, worthwhile))
             self._start_afresh(f"a policy looks as if it could save {saving:.0%}")
-            standing.counted_after = max(
-                standing.examples - 2 * _FITTED_AT_REST, 0
-            )  # With any that came since.
+            # The prompts that it was fitted to, and any that came while the fit ran, are no test of it.
+            standing.counted_after = max(standing.examples - 2 * _FITTED_AT_REST, 0)
             standing.is_at_full_pace = saving >= _PLAINLY_PAYS
         for trial in worthwhile:
             if trial.rule not in standing.rules:
