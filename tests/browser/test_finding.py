@@ -57,7 +57,7 @@ def test_one_bad_request_leads_to_all_the_others_like_it(serve, page):
         page.get_by_label("Request id").fill("req_3")
         page.keyboard.press("Enter")
     steps = page.locator(".steps li").all_inner_texts()
-    assert ("schema refused it: breaks `type`" in steps[0], "Asked the strong model" in steps[1]) == (
+    assert ("schema refused it: breaks type" in steps[0], "Asked the strong model" in steps[1]) == (
         True,
         True,
     )
