@@ -14,6 +14,7 @@ from ray.serve.handle import DeploymentHandle
 from serve_app.cascade.stages import StageLostError
 from serve_app.core.answer import OnProgress
 from serve_app.deployments.batch import Batch, Waiter
+from serve_app.deployments.waiting import wait_a_while
 from serve_app.telemetry.tracing import current_parent
 
 _MAX_BATCH_BYTES = 2**20
@@ -102,10 +103,8 @@ class StageClient:
         if (wait_s := self._sent_at + self._gap_s() - time.monotonic()) > 0:
             await asyncio.sleep(wait_s)
         # Nagle's rule: the busier the machine, the later a call is taken, and the more jobs share the next.
-        if self._latest and not self._latest.settled.is_set():
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_LONGEST_HOLD_S):
-                    await self._latest.settled.wait()
+        if self._latest:
+            await wait_a_while(self._latest.settled, _LONGEST_HOLD_S)
         if self._filling is batch:
             self._stop_filling()
 

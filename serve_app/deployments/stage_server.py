@@ -3,7 +3,6 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,17 +14,11 @@ from serve_app.core.errors import log_crash
 from serve_app.core.garbage import collect_less_often
 from serve_app.deployments.jobs import HEARTBEAT_S, Event, Job
 from serve_app.deployments.scaling import LoadMeter
+from serve_app.deployments.waiting import wait_a_while
 from serve_app.telemetry.tracing import context_of, finish_exporting, tracer_provider
 
 # A message costs more than a short wait for the jobs that are about to finish.
 _FIRST_LINGER_S, _LINGER_S = 0.01, 0.003
-
-
-async def _wait_for(event: asyncio.Event, at_most_s: float) -> None:
-    if not event.is_set():
-        with suppress(TimeoutError):
-            async with asyncio.timeout(at_most_s):
-                await event.wait()
 
 
 class _Outbox:
@@ -62,11 +55,11 @@ class _Outbox:
         return events
 
     async def messages(self) -> AsyncIterator[list[Event]]:
-        await _wait_for(self._is_urgent, _FIRST_LINGER_S)
+        await wait_a_while(self._is_urgent, _FIRST_LINGER_S)
         yield self._take()
         while self._unfinished or self._events:
-            await _wait_for(self._has_events, HEARTBEAT_S)
-            await _wait_for(self._is_urgent, _LINGER_S)
+            await wait_a_while(self._has_events, HEARTBEAT_S)
+            await wait_a_while(self._is_urgent, _LINGER_S)
             yield self._take()
 
 

@@ -198,11 +198,11 @@ class Loop:
 
     def _go_on_with_the_judge(self) -> None:
         standing = self.standing
-        if not standing.paused:
-            return self._start_afresh("the judge passes its controls again")
-        self._enter("live", "the judge gives verdicts again")
-        standing.live, standing.paused = standing.paused, None
-        return None
+        if standing.paused:
+            self._enter("live", "the judge gives verdicts again")
+            standing.live, standing.paused = standing.paused, None
+        else:
+            self._start_afresh("the judge passes its controls again")
 
     def _watch_auto(self, example: Example, loss: int | None) -> None:
         standing = self.standing
